@@ -1,0 +1,1 @@
+"""Text to batches of word ids, in NumPy."""

@@ -1,0 +1,119 @@
+"""The encoded corpus: one memory-mapped file of word ids, and an index of its documents."""
+
+import array
+import dataclasses
+import hashlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from advtext.data.readers import Split
+from advtext.data.vocabulary import WORDS_FILE, Vocabulary
+from advtext.errors import UserError
+from advtext.files import read_record, replacing, write_record
+
+Integers = NDArray[np.integer[Any]]
+
+RECORD_FILE = "corpus.json"
+NO_CLASS = -1
+_TOKEN = np.dtype("<i4")
+_ENTRY = np.dtype([("length", "<i4"), ("split", "<i4"), ("label", "<i4")])
+
+
+@dataclasses.dataclass(frozen=True)
+class Documents:
+    """Document i is `tokens[starts[i] : starts[i] + lengths[i]]`, and ends with `eos`."""
+
+    tokens: Integers
+    starts: Integers
+    lengths: Integers
+    labels: Integers
+    eos: int
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def take(self, which: Integers) -> "Documents":
+        return Documents(self.tokens, self.starts[which], self.lengths[which], self.labels[which], self.eos)
+
+    def sample(self, count: int) -> "Documents":
+        """At most `count` documents: random ones, as files are often sorted by class, but always the same."""
+        return self.take(np.sort(np.random.default_rng(0).permutation(len(self))[:count]))
+
+
+class Corpus:
+    """A folder that gen_data wrote."""
+
+    def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise UserError(f"--data_dir: there is no folder {folder}.")
+        if not (folder / RECORD_FILE).exists():
+            raise UserError(f"--data_dir: {folder} holds no encoded corpus. Run gen_vocab, then gen_data.")
+        record = read_record(folder / RECORD_FILE)
+        self.folder = folder
+        self.source: dict[str, Any] = record["source"]
+        self.classes: list[str] = record["classes"]
+        self.digest: str = record["digest"]
+        self.vocabulary = Vocabulary.load(folder / WORDS_FILE)
+        if self.vocabulary.digest != record["vocabulary"]:
+            raise UserError(f"The vocabulary in {folder} has changed since gen_data ran. Run gen_data again.")
+        path, token_bytes = folder / record["file"], record["tokens"] * _TOKEN.itemsize
+        if path.stat().st_size != token_bytes + record["documents"] * _ENTRY.itemsize:
+            raise UserError(f"{path} is damaged. Run gen_data again.")
+        self._tokens = np.asarray(np.memmap(path, _TOKEN, "r", shape=record["tokens"]))
+        self._index = np.fromfile(path, _ENTRY, offset=token_bytes)
+
+    def documents(self, *splits: Split) -> Documents:
+        lengths = self._index["length"].astype(np.int64)
+        starts = np.cumsum(lengths) - lengths
+        everything = Documents(self._tokens, starts, lengths, self._index["label"], len(self.vocabulary) - 1)
+        return everything.take(np.flatnonzero(np.isin(self._index["split"], splits)))
+
+
+def write_corpus(
+    folder: Path,
+    documents: Iterable[tuple[list[int], Split, str | None]],
+    vocabulary: Vocabulary,
+    source: Mapping[str, Any],
+) -> None:
+    """Streams `documents` to disk. An earlier corpus stays whole until the new one is complete."""
+    digest = hashlib.sha256()
+    entries = array.array("i")
+    label_numbers: dict[str | None, int] = {}
+    unnamed = folder / "corpus-new.bin"
+    with replacing(unnamed) as file:
+        for ids, split, label in documents:
+            encoded = np.array(ids, _TOKEN).tobytes()
+            file.write(encoded)
+            digest.update(encoded)
+            entries.extend((len(ids), split, label_numbers.setdefault(label, len(label_numbers))))
+        index = np.array(entries, "<i4").view(_ENTRY)
+        labels = list(label_numbers)
+        training = np.isin(index["split"], (Split.TRAIN, Split.VALID))
+        # Shorter names first puts whole numbers in their order.
+        names = {str(labels[number]) for number in np.unique(index["label"][training])}
+        classes = sorted(names, key=lambda name: (len(name), name))
+        if not (index["split"] == Split.TRAIN).any():
+            raise UserError("The input holds no training documents.")
+        class_of: dict[str | None, int] = {name: number for number, name in enumerate(classes)}
+        index["label"] = np.array([class_of.get(label, NO_CLASS) for label in labels])[index["label"]]
+        file.write(index.tobytes())
+        digest.update(index.tobytes())
+    # Named after its contents, so that writing the record switches to the new corpus in one step.
+    path = unnamed.replace(folder / f"corpus-{digest.hexdigest()[:16]}.bin")
+    vocabulary.save(folder)
+    record = {
+        "file": path.name,
+        "digest": digest.hexdigest(),
+        "vocabulary": vocabulary.digest,
+        "documents": len(index),
+        "tokens": int(index["length"].sum(dtype=np.int64)),
+        "classes": classes,
+        "source": source,
+    }
+    write_record(folder / RECORD_FILE, record)
+    for earlier in set(folder.glob(f"corpus-{'[0-9a-f]' * 16}.bin")) - {path}:
+        earlier.unlink()

@@ -1,0 +1,1 @@
+"""The encoder, the two models built on it, and their objectives."""

@@ -1,0 +1,122 @@
+"""One short function per objective. Each returns its losses by name."""
+
+import functools
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from advtext.data.batching import Batch
+from advtext.layers.gradients import with_known_gradients
+from advtext.layers.perturbations import (
+    Segments,
+    add_perturbation,
+    kl_divergence,
+    log_probabilities,
+    virtual_adversarial_direction,
+)
+from advtext.models.classifier import Classifier
+from advtext.models.randomness import Randomness, per_token
+from advtext.settings import ClassifierSettings
+
+Losses = dict[str, tf.Tensor]
+
+
+class EmbeddedBatch:
+    """A shard of a batch, embedded once. Its losses are its part of the mean over the whole batch."""
+
+    def __init__(
+        self,
+        model: Classifier,
+        settings: ClassifierSettings,
+        batch: Batch,
+        moments: tf.Tensor,
+        randomness: Randomness,
+    ) -> None:
+        self.model, self.settings, self._labels = model, settings, batch.labels
+        self.embedded, self._context = model.encoder.embed(batch, moments, randomness)
+        directions, rows = len(model.encoder.directions), batch.labels.shape[0]
+        self._weights = tf.cast(batch.window.last_step >= 0, tf.float32) / rows
+        self.mask = model.encoder.is_word(batch.window.tokens)[..., None]
+        # Each direction of each document gets a perturbation of its own.
+        ids = batch.window.document + rows * tf.range(directions)[:, None, None]
+        self.segments = Segments(ids, directions * rows)
+
+    def logits(self, embedded: tf.Tensor, exact: bool = False) -> tf.Tensor:
+        return self.model.logits(
+            embedded, self._context._replace(precision="float32") if exact else self._context
+        )
+
+    def cross_entropy(self, embedded: tf.Tensor) -> tf.Tensor:
+        likelihoods = tf.gather(log_probabilities(self.logits(embedded)), self._labels, batch_dims=1)
+        return -tf.reduce_sum(self._weights * tf.cast(likelihoods, tf.float32))
+
+    def divergence(self, clean_logits: tf.Tensor, embedded: tf.Tensor, exact: bool = False) -> tf.Tensor:
+        return tf.reduce_sum(self._weights * kl_divergence(clean_logits, self.logits(embedded, exact)))
+
+    def noise(self) -> tf.Tensor:
+        draw = functools.partial(self._context.randomness.normal, "noise")
+        return per_token(draw, self._context.lanes, self.settings.num_timesteps, self.embedded.shape[-1])
+
+    def perturbed(self, direction: tf.Tensor) -> tf.Tensor:
+        return add_perturbation(self.embedded, direction, self.settings.perturb_norm_length, self.segments)
+
+
+def plain(batch: EmbeddedBatch) -> Losses:
+    return {"cross_entropy": batch.cross_entropy(batch.embedded)}
+
+
+def random_labelled(batch: EmbeddedBatch) -> Losses:
+    return plain(batch) | {"random": batch.cross_entropy(batch.perturbed(batch.noise() * batch.mask))}
+
+
+def adversarial(batch: EmbeddedBatch) -> Losses:
+    """The clean backward pass gives both the direction and the clean loss's gradients."""
+    weights = [weight for name, weight in batch.model.named_weights().items() if name != "embedding"]
+    sources = [batch.embedded, *weights]
+    with tf.GradientTape() as tape:
+        tape.watch(batch.embedded)
+        clean = batch.cross_entropy(batch.embedded)
+    gradients = tape.gradient(clean, sources)
+    return {
+        "cross_entropy": with_known_gradients(clean, sources, gradients),
+        "adversarial": batch.cross_entropy(batch.perturbed(gradients[0])),
+    }
+
+
+def random_unlabelled(batch: EmbeddedBatch) -> Losses:
+    perturbed = batch.perturbed(batch.noise() * batch.mask)
+    return {"random": batch.divergence(batch.logits(batch.embedded), perturbed)}
+
+
+def virtual_adversarial(batch: EmbeddedBatch) -> Losses:
+    # The probe is smaller than bfloat16's rounding error, so it and its baseline run in float32.
+    clean_logits = batch.logits(batch.embedded, exact=True)
+    direction = virtual_adversarial_direction(
+        lambda probed: batch.divergence(clean_logits, probed, exact=True),
+        batch.embedded,
+        batch.noise(),
+        batch.mask,
+        batch.settings.small_constant_for_finite_diff,
+        batch.settings.num_power_iteration,
+        batch.segments,
+    )
+    return {"virtual_adversarial": batch.divergence(clean_logits, batch.perturbed(direction))}
+
+
+Objective = Callable[[EmbeddedBatch], Losses]
+
+# For each method, its objective on a labelled batch, and on a second batch from all the training text.
+METHODS: dict[str, tuple[Objective, Objective | None]] = {
+    "none": (plain, None),
+    "rp": (random_labelled, None),
+    "vrp": (plain, random_unlabelled),
+    "at": (adversarial, None),
+    "vat": (plain, virtual_adversarial),
+    "atvat": (adversarial, virtual_adversarial),
+}
+
+
+def total_loss(losses: Losses, adv_reg_coeff: float) -> tf.Tensor:
+    return tf.add_n(
+        [loss * (1.0 if name == "cross_entropy" else adv_reg_coeff) for name, loss in losses.items()]
+    )

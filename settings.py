@@ -1,0 +1,174 @@
+"""Every setting, described once. Flags, `--help` and a run's saved settings all come from here."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from advtext.errors import UserError
+
+
+class Rule(NamedTuple):
+    wanted: str
+    holds: Callable[[Any], bool]
+
+
+def at_least(low: int) -> Rule:
+    return Rule(f"at least {low}", lambda value: low <= value < math.inf)
+
+
+def between(low: int, high: int) -> Rule:
+    return Rule(f"from {low} to {high}", lambda value: low <= value <= high)
+
+
+def one_of(*choices: str) -> Rule:
+    return Rule("one of " + ", ".join(choices), lambda value: value in choices)
+
+
+POSITIVE = Rule("above 0", lambda value: 0 < value < math.inf)
+FRACTION = Rule("above 0 and at most 1", lambda value: 0 < value <= 1)
+REQUIRED = Rule("given", bool)
+
+
+def setting(default: Any, meaning: str, rule: Rule | None = None, *, changes_result: bool = True) -> Any:
+    """A field. One that does not change the result may differ when a run is resumed."""
+    metadata = {"meaning": meaning, "rule": rule, "changes_result": changes_result}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def folder(meaning: str, rule: Rule | None = REQUIRED) -> Any:
+    return setting("", meaning, rule, changes_result=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            rule, value = field.metadata["rule"], getattr(self, field.name)
+            if rule and not rule.holds(value):
+                instead = "" if value == "" else f", not {value}"
+                raise UserError(f"--{field.name} must be {rule.wanted}{instead}.")
+
+    def decisive(self, group: "type[Settings] | None" = None) -> dict[str, Any]:
+        """The settings that change the result, or those of them that belong to `group`."""
+        fields = dataclasses.fields(group or self)
+        return {field.name: getattr(self, field.name) for field in fields if field.metadata["changes_result"]}
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def resolve(kind: type[S], given: Mapping[str, Any], known: Mapping[str, Any], origin: str) -> S:
+    """Settings from the flags `given`, completed by what is `known` from an earlier stage."""
+    inherited = {field.name: known[field.name] for field in dataclasses.fields(kind) if field.name in known}
+    for name, value in inherited.items():
+        if given.get(name, value) != value:
+            raise UserError(f"--{name}={given[name]} contradicts {origin}, which has {value}. Leave it out.")
+    return kind(**{**given, **inherited})
+
+
+@dataclasses.dataclass(frozen=True)
+class Source(Settings):
+    dataset: str = setting("imdb", "The data set.", one_of("imdb", "dbpedia", "rcv1", "movie_reviews"))
+    imdb_input_dir: str = folder("An aclImdb folder. Without it, tensorflow-datasets fetches IMDB.", None)
+    imdb_validation_pos_start_id: int = setting(10621, "First positive review held out.", at_least(0))
+    imdb_validation_neg_start_id: int = setting(10625, "First negative review held out.", at_least(0))
+    dbpedia_input_dir: str = folder("A folder with train.csv and test.csv: class, title, abstract.", None)
+    rcv1_input_dir: str = folder("A folder with train.csv, test.csv and unlab.csv: class, text.", None)
+    lowercase: bool = setting(True, "Lower-case the text.")
+    output_dir: str = folder("Where the vocabulary and the encoded corpus go.")
+
+
+@dataclasses.dataclass(frozen=True)
+class VocabularySettings(Source):
+    use_unlabeled: bool = setting(True, "Count words in unlabelled documents too.")
+    include_validation: bool = setting(False, "Count words in validation documents too.")
+    doc_count_threshold: int = setting(1, "Keep words found in more documents than this.", at_least(0))
+    max_vocab_size: int = setting(100_000, "Keep at most this many words.", at_least(1))
+
+
+@dataclasses.dataclass(frozen=True)
+class CorpusSettings(Source):
+    vocab_file: str = folder("A vocab.txt from elsewhere, with vocab_freq.txt beside it.", None)
+
+
+@dataclasses.dataclass(frozen=True)
+class Architecture(Settings):
+    """What a classifier takes over from its language model."""
+
+    embedding_dims: int = setting(256, "Width of the word embeddings.", at_least(1))
+    normalize_embeddings: bool = setting(True, "Standardise the embeddings, weighting words by frequency.")
+    rnn_num_layers: int = setting(1, "LSTM layers.", at_least(1))
+    rnn_cell_size: int = setting(1024, "Width of each LSTM, per direction.", at_least(1))
+    bidir_lstm: bool = setting(False, "Add an LSTM that reads the text backwards.")
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelSettings(Architecture):
+    data_dir: str = folder("The output folder of gen_data.")
+    vocab_size: int = setting(0, "Words, with end-of-sequence. Taken from the data; checked if given.")
+    num_classes: int = setting(0, "Classes. Taken from the data; checked if given.")
+    cl_num_layers: int = setting(1, "ReLU layers in the classifier's head.", at_least(0))
+    cl_hidden_size: int = setting(30, "Width of those layers.", at_least(1))
+    keep_prob_emb: float = setting(0.5, "Share of embedding dimensions kept in training.", FRACTION)
+    keep_prob_lstm_out: float = setting(1.0, "Share of LSTM outputs kept in training.", FRACTION)
+    keep_prob_cl_hidden: float = setting(1.0, "Share of ReLU outputs kept in training.", FRACTION)
+    num_timesteps: int = setting(400, "Tokens of a document that gradients cover in training.", at_least(2))
+    seed: int = setting(0, "Decides initial weights, batches, dropout and noise.", between(0, 2**31 - 1))
+    precision: str = setting("float32", "Of the LSTM's products in training.", one_of("float32", "bfloat16"))
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainingSettings(ModelSettings):
+    train_dir: str = folder("The run's folder. The same command resumes the run.")
+    batch_size: int = setting(64, "Documents in a step, over all devices.", at_least(1))
+    learning_rate: float = setting(0.0005, "Adam's rate at the first step.", POSITIVE)
+    learning_rate_decay_factor: float = setting(0.9998, "Multiplies the rate at each step.", FRACTION)
+    max_grad_norm: float = setting(1.0, "Clips the gradient's norm, the embedding left out.", POSITIVE)
+    # The rate's schedule does not depend on the last step, so a longer run continues a shorter one.
+    max_steps: int = setting(15_000, "The last step.", between(1, 2**31 - 1), changes_result=False)
+    validate_steps: int = setting(1000, "Steps between validations.", at_least(1), changes_result=False)
+    validation_examples: int = setting(
+        5000, "Validate on at most this many documents.", at_least(1), changes_result=False
+    )
+    checkpoint_secs: float = setting(120.0, "Seconds between checkpoints.", at_least(0), changes_result=False)
+
+
+def _with_default(name: str, default: Any) -> Any:
+    return dataclasses.field(default=default, metadata=TrainingSettings.__dataclass_fields__[name].metadata)
+
+
+@dataclasses.dataclass(frozen=True)
+class PretrainSettings(TrainingSettings):
+    batch_size: int = _with_default("batch_size", 256)
+    learning_rate: float = _with_default("learning_rate", 0.001)
+    learning_rate_decay_factor: float = _with_default("learning_rate_decay_factor", 0.9999)
+    max_steps: int = _with_default("max_steps", 100_000)
+    # Perplexity takes the full softmax, which costs far more a token than training does.
+    validation_examples: int = _with_default("validation_examples", 200)
+    num_candidate_samples: int = setting(
+        1024, "Words in the sampled softmax; -1 takes all.", Rule("-1 or above 0", lambda n: n == -1 or n > 0)
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class ClassifierSettings(TrainingSettings):
+    pretrained_model_dir: str = folder("A run of pretrain_lm to start from. Its sizes are taken over.", None)
+    adv_training_method: str = setting(
+        "none",
+        "rp is random noise on labelled text, vrp on labelled and unlabelled text.",
+        one_of("none", "rp", "vrp", "at", "vat", "atvat"),
+    )
+    perturb_norm_length: float = setting(5.0, "Epsilon: a document's perturbation's L2 norm.", at_least(0))
+    num_power_iteration: int = setting(1, "VAT's power iterations.", at_least(0))
+    small_constant_for_finite_diff: float = setting(0.1, "L2 norm of VAT's probe.", POSITIVE)
+    adv_reg_coeff: float = setting(1.0, "Weight of the perturbed losses.", at_least(0))
+
+
+@dataclasses.dataclass(frozen=True)
+class EvaluationSettings(ModelSettings):
+    checkpoint_dir: str = folder("The run to evaluate. Its sizes are taken over.")
+    eval_dir: str = folder("Where metrics.json goes.")
+    eval_data: str = setting("test", "The split to score.", one_of("train", "valid", "test"))
+    num_examples: int = setting(0, "Score a random sample of at most this size; 0 scores all.", at_least(0))
+    batch_size: int = setting(256, "Documents scored at a time. It does not change the result.", at_least(1))

@@ -1,0 +1,105 @@
+"""The one training loop."""
+
+import contextlib
+import math
+import signal
+import threading
+import time
+from collections.abc import Iterator
+
+import tensorflow as tf
+
+from advtext.data.corpus import Corpus
+from advtext.data.readers import Split
+from advtext.errors import UserError
+from advtext.settings import TrainingSettings
+from advtext.training.distribution import find_devices
+from advtext.training.reporter import Reporter
+from advtext.training.run_folder import Progress, RunFolder
+from advtext.training.scoring import Scorer
+from advtext.training.step import TrainingStep
+from advtext.training.tasks import make_task
+
+
+def train(
+    settings: TrainingSettings, corpus: Corpus, run: RunFolder, pretrained: RunFolder | None, is_chief: bool
+) -> None:
+    """Trains up to `settings.max_steps`, from the run's checkpoint if it has one. Only the chief writes."""
+    devices = find_devices(settings.batch_size)
+    with devices.strategy.scope():
+        task = make_task(settings, corpus, devices.shards)
+        training_step = TrainingStep(settings, task, devices)
+    variables = training_step.optimizer.variables()
+    progress = Progress()
+    if run.has_checkpoint():
+        progress = run.restore(variables)
+        print(f"Resuming {run.path} at step {progress.step:,}.")
+    elif pretrained:  # Its raw weights, not their averages, as in the release.
+        for model in (task.model, task.averaged):
+            pretrained.restore(model.encoder.named_weights(), "weights/")
+    if not devices.all_agree(progress.step):
+        raise UserError(f"The workers found different checkpoints. They must all share {run.path}.")
+
+    validation = corpus.documents(Split.VALID).sample(settings.validation_examples)
+    scorer = Scorer(task.averaged)
+    reporter = Reporter(run.path, settings.max_steps, task.rows) if is_chief else None
+    started, saved_at = time.monotonic() - progress.seconds, time.monotonic()
+    with _deferred_interrupts() as interrupted:
+        while progress.step < settings.max_steps:
+            try:
+                losses = training_step(progress.step)
+            except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError):
+                raise UserError("A worker was lost. Start all workers again to resume.") from None
+            progress.step += 1
+            if not all(map(math.isfinite, losses.values())):
+                raise _diverged(run, progress.step)
+            finished, stopping = progress.step == settings.max_steps, interrupted.is_set()
+            if reporter:
+                reporter.trained(progress.step, losses)
+                if (validation.lengths > 1).any() and (
+                    finished or progress.step % settings.validate_steps == 0
+                ):
+                    metrics = scorer.metrics(validation)
+                    progress.validations.append({"step": progress.step, **metrics})
+                    reporter.validated(progress.step, metrics)
+                if finished or stopping or time.monotonic() - saved_at >= settings.checkpoint_secs:
+                    if not all(tf.reduce_all(tf.math.is_finite(each)) for each in variables.values()):
+                        raise _diverged(run, progress.step)
+                    progress.seconds = time.monotonic() - started
+                    run.save(variables, progress)
+                    saved_at = time.monotonic()
+            if stopping and not finished:
+                print(f"Stopped at step {progress.step:,}. Run the same command to resume.")
+                raise KeyboardInterrupt
+    print(f"Finished {run.path} at step {progress.step:,}.")
+
+
+def _diverged(run: RunFolder, step: int) -> UserError:
+    kept = (
+        f"The checkpoint of step {run.progress().step:,} is kept."
+        if run.has_checkpoint()
+        else "Nothing was saved."
+    )
+    return UserError(
+        f"The loss or the weights are not finite at step {step:,}. {kept} "
+        "Try a lower --learning_rate in a new --train_dir."
+    )
+
+
+@contextlib.contextmanager
+def _deferred_interrupts() -> Iterator[threading.Event]:
+    """Turns the first Ctrl-C or SIGTERM into an event, so that the step can finish and be saved."""
+    event = threading.Event()
+    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+
+    def note(*_: object) -> None:
+        if event.is_set():
+            raise KeyboardInterrupt
+        event.set()
+
+    handlers = {number: signal.signal(number, note) for number in signals}
+    try:
+        yield event
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -1,0 +1,21 @@
+"""Starts TensorFlow. It takes seconds, so stages check their input first."""
+
+import os
+
+
+def start_tensorflow() -> None:
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # XLA does not use these kernels, and they announce themselves whatever the log level.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    # Keeps a step's scratch memory for the next one. Faulting it in again costs a third of a small step.
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+    import tensorflow as tf
+
+    # GPUs otherwise round float32 factors to 10 bits, which is coarser than VAT's probe.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

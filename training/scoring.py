@@ -1,0 +1,81 @@
+"""Scores documents: each exactly once, whole, and without dropout."""
+
+import collections
+import concurrent.futures
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from advtext.data.batching import whole_documents
+from advtext.data.corpus import NO_CLASS, Documents, Integers
+from advtext.errors import UserError
+from advtext.layers.perturbations import log_probabilities
+from advtext.models.classifier import Classifier
+from advtext.training.runtime import cores
+from advtext.training.step import compiled
+from advtext.training.tasks import Model
+
+# Each document of a language model's batch costs a row of logits for the whole vocabulary.
+_MAX_LANGUAGE_MODEL_BATCH = 32
+
+
+class Scorer:
+    def __init__(self, model: Model, batch_size: int = 256) -> None:
+        self._model, self._batch_size = model, batch_size
+        self.moments = compiled(model.encoder.embedding.moments)
+        if isinstance(model, Classifier):
+            self.forward = compiled(lambda *inputs: log_probabilities(model.predict(*inputs)))
+        else:
+            self.forward = compiled(model.negative_log_likelihood)
+            self._batch_size = min(batch_size, _MAX_LANGUAGE_MODEL_BATCH)
+
+    def log_probabilities(self, documents: Documents) -> NDArray[np.float64]:
+        """A classifier's [documents, classes], in the documents' order."""
+        result = np.zeros((len(documents), self._model.settings.num_classes))
+        for indices, rows in self._results(documents):
+            result[indices] = rows[: len(indices)]
+        return result
+
+    def metrics(self, documents: Documents) -> dict[str, float]:
+        if not isinstance(self._model, Classifier):
+            words = int(documents.lengths.sum()) - len(documents)
+            if not words:
+                raise UserError("The documents to score hold no word of the vocabulary.")
+            total = sum(float(part) for _, part in self._results(documents))
+            loss = total / (words * len(self._model.encoder.directions))
+            perplexity = math.exp(min(loss, 700))  # Beyond that, exp overflows.
+            return {"perplexity": perplexity, "loss": loss, "examples": len(documents), "words": words}
+        predictions = self.log_probabilities(documents)
+        errors = int((predictions.argmax(1) != documents.labels).sum())
+        known = np.flatnonzero(documents.labels != NO_CLASS)
+        return {
+            "error_percent": 100 * errors / len(documents),
+            "loss": float(-predictions[known, documents.labels[known]].sum() / max(len(known), 1)),
+            "examples": len(documents),
+            "errors": errors,
+        }
+
+    def _results(self, documents: Documents) -> Iterator[tuple[Integers, NDArray[Any]]]:
+        """Runs a batch on each core, and keeps only a few more in waiting."""
+        moments, directions = self.moments(), len(self._model.encoder.directions)
+        batches = whole_documents(
+            documents, self._batch_size, directions, not isinstance(self._model, Classifier)
+        )
+        waiting: collections.deque[tuple[Integers, concurrent.futures.Future[Any]]] = collections.deque()
+        with concurrent.futures.ThreadPoolExecutor(cores()) as pool:
+            for indices, lanes in batches:
+                waiting.append((indices, pool.submit(self.forward, lanes, moments)))
+                if len(waiting) > 2 * cores():
+                    indices, result = waiting.popleft()
+                    yield indices, result.result().numpy()
+            yield from ((indices, result.result().numpy()) for indices, result in waiting)
+
+
+def describe(metrics: dict[str, float]) -> str:
+    if "perplexity" in metrics:
+        return f"perplexity {metrics['perplexity']:.1f} on {metrics['examples']:,} documents"
+    return f"error {metrics['error_percent']:.2f}%, loss {metrics['loss']:.4f} on {metrics['examples']:,} documents"

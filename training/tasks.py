@@ -1,0 +1,95 @@
+"""What the loop trains: a model, and the terms of its loss, each with its own batches."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from advtext.data.batching import Batch, Batcher
+from advtext.data.candidates import Candidates, CandidateSampler
+from advtext.data.corpus import Corpus, Documents
+from advtext.data.readers import Split
+from advtext.models.classifier import Classifier
+from advtext.models.language_model import LanguageModel, target_counts
+from advtext.models.objectives import METHODS, EmbeddedBatch, Losses, Objective, total_loss
+from advtext.models.randomness import Randomness, derive_seed
+from advtext.settings import ClassifierSettings, PretrainSettings, TrainingSettings
+
+Model = Classifier | LanguageModel
+
+
+class Term(NamedTuple):
+    # (step, shard numbers) -> the input of each of those shards, in NumPy.
+    draw: Callable[[int, range], list[Any]]
+    # (a shard's input, the embedding's moments, step) -> the loss to minimise, and its parts by name.
+    loss: Callable[[Any, tf.Tensor, tf.Tensor], tuple[tf.Tensor, Losses]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    model: Model
+    averaged: Model
+    terms: list[Term]
+    rows: int  # Documents in a batch: fewer than --batch_size if there are fewer in all.
+
+
+def make_task(settings: TrainingSettings, corpus: Corpus, shards: int) -> Task:
+    if isinstance(settings, PretrainSettings):
+        return _language_modelling(settings, corpus, shards)
+    assert isinstance(settings, ClassifierSettings)
+    return _classification(settings, corpus, shards)
+
+
+def _batcher(settings: TrainingSettings, documents: Documents, stream: int, shards: int) -> Batcher:
+    return Batcher(
+        documents,
+        settings.batch_size,
+        settings.num_timesteps,
+        directions=1 + settings.bidir_lstm,
+        seed=(settings.seed, stream),
+        shards=shards,
+        language_model=isinstance(settings, PretrainSettings),
+    )
+
+
+def _language_modelling(settings: PretrainSettings, corpus: Corpus, shards: int) -> Task:
+    documents, counts = corpus.documents(Split.TRAIN, Split.UNLABELED), corpus.vocabulary.counts
+    model, averaged = (LanguageModel(settings, counts, len(documents)) for _ in range(2))
+    batcher = _batcher(settings, documents, 0, shards)
+    sampled = 0 < settings.num_candidate_samples < len(counts)
+    sampler = CandidateSampler(
+        target_counts(counts, len(documents)), settings.num_candidate_samples, (settings.seed, 2)
+    )
+
+    def draw(step: int, which: range) -> list[tuple[Batch, Candidates | None]]:
+        candidates = sampler.draw(step) if sampled else None
+        return [(batch, candidates) for batch in batcher.draw(step, which)]
+
+    def loss(
+        inputs: tuple[Batch, Candidates | None], moments: tf.Tensor, step: tf.Tensor
+    ) -> tuple[tf.Tensor, Losses]:
+        value = model.loss(*inputs, moments, Randomness(settings.seed, step))
+        return value, {"sampled_loss" if sampled else "loss": value}
+
+    return Task(model, averaged, [Term(draw, loss)], batcher.rows)
+
+
+def _classification(settings: ClassifierSettings, corpus: Corpus, shards: int) -> Task:
+    model, averaged = (Classifier(settings, corpus.vocabulary.counts) for _ in range(2))
+
+    def term(objective: Objective, documents: Documents, stream: int) -> Term:
+        seed = derive_seed(settings.seed, f"stream/{stream}")
+
+        def loss(batch: Batch, moments: tf.Tensor, step: tf.Tensor) -> tuple[tf.Tensor, Losses]:
+            losses = objective(EmbeddedBatch(model, settings, batch, moments, Randomness(seed, step)))
+            return total_loss(losses, settings.adv_reg_coeff), losses
+
+        return Term(_batcher(settings, documents, stream, shards).draw, loss)
+
+    on_labelled, on_all_text = METHODS[settings.adv_training_method]
+    labelled = corpus.documents(Split.TRAIN)
+    terms = [term(on_labelled, labelled, 0)]
+    if on_all_text:
+        terms.append(term(on_all_text, corpus.documents(Split.TRAIN, Split.UNLABELED), 1))
+    return Task(model, averaged, terms, min(settings.batch_size, len(labelled)))
