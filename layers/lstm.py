@@ -46,11 +46,13 @@ class LSTM(keras.layers.Layer):
         def recurrence(
             inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor
         ) -> tuple[tuple[tf.Tensor, tf.Tensor], Callable[..., tuple[tf.Tensor, ...]]]:
+            # Hidden from tapes, which would otherwise make the loops save all that they compute.
+            inputs, kernel, bias = map(tf.stop_gradient, (inputs, kernel, bias))
             inputs, kernel = tf.cast(inputs, precision), tf.cast(kernel, precision)
             gates, states = _forward(inputs, kernel, bias, keep, initial)
 
             def gradient(d_outputs: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, ...]:
-                d_outputs = tf.convert_to_tensor(d_outputs)
+                d_outputs = tf.stop_gradient(d_outputs)
                 return _backward(inputs, kernel, keep, initial, gates, states, d_outputs)
 
             return (states.output, states.cell), gradient
