@@ -45,7 +45,7 @@ _FIXED_FLAGS: dict[str, tuple[Any, str]] = {
 
 def parse_flags(kind: type[Settings], arguments: Sequence[str]) -> dict[str, Any]:
     """The flags that `arguments` give, by name. Defaults are left to the stage, which may know better."""
-    values = flags.FlagValues()
+    values = flags.FlagValues()  # type: ignore[no-untyped-call]
     defaults = {name: fixed for name, (fixed, _) in _FIXED_FLAGS.items()}
     defaults |= {field.name: field.default for field in dataclasses.fields(kind)}
     for name, default in defaults.items():
@@ -56,7 +56,7 @@ def parse_flags(kind: type[Settings], arguments: Sequence[str]) -> dict[str, Any
         raise UserError(f"{error}".rstrip(". ") + ". See --help.") from None
     if extra:
         raise UserError(f"Unexpected argument {extra[0]!r}. Write flags as --name=value.")
-    given = {name: values[name].value for name in defaults if values[name].present}
+    given: dict[str, Any] = {name: values[name].value for name in defaults if values[name].present}
     for name, (fixed, reason) in _FIXED_FLAGS.items():
         if (value := given.pop(name, fixed)) != fixed:
             raise UserError(f"--{name}={value} is not supported: {reason}.")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from advtext import command
-from advtext.training.stages import evaluate
 from advtext.settings import EvaluationSettings
+from advtext.training.stages import evaluate
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

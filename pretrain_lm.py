@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from advtext import command
-from advtext.training.stages import pretrain_lm
 from advtext.settings import PretrainSettings
+from advtext.training.stages import pretrain_lm
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from advtext import command
-from advtext.training.stages import train_classifier
 from advtext.settings import ClassifierSettings
+from advtext.training.stages import train_classifier
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

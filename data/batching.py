@@ -59,7 +59,7 @@ class Batcher:
         top_stratum = self._documents.lengths[-self._steps_per_epoch :]
         usual = int(np.quantile(top_stratum, 0.8))
         rooms = [np.minimum(room, usual), room] if room[-1] > 1.5 * usual else [room]
-        self._layouts = [(each, self._plan(each, np.count_nonzero(longest > window))) for each in rooms]
+        self._layouts = [(each, self._plan(each, int(np.sum(longest > window)))) for each in rooms]
 
         prefixes = np.maximum(longest - window, 0)
         usual_prefixes = np.minimum(prefixes, max(int(np.median(top_stratum)) - window, 1))
@@ -86,15 +86,17 @@ class Batcher:
             self._epoch, self._order = epoch, random.permuted(strata, axis=1)
         return self._documents.take(self._order[:, column])
 
+    def window_starts(self, step: int, lengths: Integers) -> Integers:
+        choices = -(-lengths // self._window) if self._language_model else 1
+        windows_back = np.random.default_rng((*self._seed, 2, step)).integers(choices)
+        starts: Integers = np.maximum(lengths - (windows_back + 1) * self._window, 0)
+        return starts
+
     def draw(self, step: int, shards: range | None = None) -> list[Batch]:
         """The batch of `step`: all its shards, or the given ones."""
         documents = self.documents_at(step)
         count = np.minimum(documents.lengths, self._window)
-        first = documents.lengths - count
-        if self._language_model:
-            random = np.random.default_rng((*self._seed, 2, step))
-            windows_back = random.integers(-(-documents.lengths // self._window))
-            first = np.maximum(first - windows_back * self._window, 0)
+        first = self.window_starts(step, documents.lengths)
         layout = next(layout for room, layout in self._layouts if (count <= room).all())
         words = np.float32(count.sum() - np.count_nonzero(first + count == documents.lengths))
         # Neighbouring lanes go to different shards, which spreads the long documents.

@@ -36,7 +36,7 @@ class Document(NamedTuple):
 def read_documents(source: Source, splits: Collection[Split]) -> Iterator[Document]:
     readers = {"imdb": _imdb, "dbpedia": _dbpedia, "rcv1": _rcv1, "movie_reviews": _movie_reviews}
     for other in readers:
-        if other != source.dataset and getattr(source, f"{other}_input_dir", ""):
+        if other != source.dataset and vars(source).get(f"{other}_input_dir"):
             raise UserError(f"--{other}_input_dir needs --dataset={other}, not {source.dataset}.")
     return (document for document in readers[source.dataset](source) if document.split in splits)
 

@@ -32,7 +32,7 @@ class Vocabulary:
         kept = [word for word, found_in in document_counts.items() if found_in > doc_count_threshold]
         if not kept:
             raise UserError(
-                f"No word is found in more than --doc_count_threshold={doc_count_threshold} training documents."
+                f"No word is in more than --doc_count_threshold={doc_count_threshold} training documents."
             )
         kept = sorted(kept, key=lambda word: (-counts[word], word))[:max_size]
         return cls((*kept, EOS), (*(counts[word] for word in kept), 1))

@@ -116,7 +116,7 @@ def _backward(
     d_outputs: tf.Tensor,
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Gradients of the inputs, the kernel and the bias. XLA drops those that nothing uses."""
-    steps, lanes, input_width = inputs.shape
+    steps, _, input_width = inputs.shape
     recurrent = tf.transpose(kernel[input_width:])
     before = State(
         *(tf.concat([first[None], rest[:-1]], 0) * keep for first, rest in zip(initial, states, strict=True))

@@ -53,20 +53,15 @@ class SampledSoftmax(keras.layers.Layer):
             bias, targets
         )
         sources = [outputs, target_logits, tf.gather(self.kernel.value, rivals), tf.gather(bias, rivals)]
-        loss, gradients = _loss_and_gradients(*map(tf.stop_gradient, sources), targets, rivals, weights)
+        loss, gradients = _loss_and_gradients(list(map(tf.stop_gradient, sources)), targets, rivals, weights)
         return with_known_gradients(loss, sources, gradients)
 
 
 def _loss_and_gradients(
-    outputs: tf.Tensor,
-    target_logits: tf.Tensor,
-    kernel: tf.Tensor,
-    bias: tf.Tensor,
-    targets: tf.Tensor,
-    rivals: tf.Tensor,
-    weights: tf.Tensor,
+    sources: list[tf.Tensor], targets: tf.Tensor, rivals: tf.Tensor, weights: tf.Tensor
 ) -> tuple[tf.Tensor, list[tf.Tensor]]:
     """Works through the tokens in blocks, so that the logits never exist all at once."""
+    outputs, target_logits, kernel, bias = sources
     tokens = outputs.shape[0]
     rows = min(tokens, max(_MIN_BLOCK_ROWS, _BLOCK_LOGITS // rivals.shape[0]))
     blocks = -(-tokens // rows)

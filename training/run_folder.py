@@ -63,8 +63,9 @@ class RunFolder:
     def check_vocabulary(self, corpus: Corpus) -> None:
         if self.description().vocabulary != corpus.vocabulary.digest:
             raise UserError(
-                f"The vocabulary in {corpus.folder} does not belong to the checkpoint in {self.path}. To encode "
-                f"text for it, run gen_data with a new --output_dir and --vocab_file={self.path / WORDS_FILE}."
+                f"The vocabulary in {corpus.folder} does not belong to the checkpoint in {self.path}. "
+                "To encode text for it, run gen_data with a new --output_dir and "
+                f"--vocab_file={self.path / WORDS_FILE}."
             )
 
     def check_can_hold(self, new: Description, corpus: Corpus) -> None:

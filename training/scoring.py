@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from numpy.typing import NDArray
 
 from advtext.data.batching import whole_documents
@@ -76,6 +75,5 @@ class Scorer:
 
 
 def describe(metrics: dict[str, float]) -> str:
-    if "perplexity" in metrics:
-        return f"perplexity {metrics['perplexity']:.1f} on {metrics['examples']:,} documents"
-    return f"error {metrics['error_percent']:.2f}%, loss {metrics['loss']:.4f} on {metrics['examples']:,} documents"
+    headline = "perplexity {perplexity:.1f}" if "perplexity" in metrics else "error {error_percent:.2f}%"
+    return (headline + ", loss {loss:.4f} on {examples:,} documents").format(**metrics)

@@ -1,0 +1,123 @@
+"""Times advtext beside stock Keras and PyTorch on the same corpus, and prints a table of ratios.
+
+Every measurement runs in a process of its own, one after the other.
+"""
+
+import argparse
+import concurrent.futures
+import importlib
+import importlib.metadata
+import json
+import multiprocessing
+import platform
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from jobs import SIZES, make_job, necessary_operations
+from workload import KINDS
+
+from advtext.data.corpus import Corpus
+from advtext.data.stages import gen_data, gen_vocab
+from advtext.errors import UserError
+from advtext.training.runtime import cores
+
+CONTENDERS = ("advtext/float32", "keras/xla", "keras/plain", "torch/padded", "torch/grouped")
+_PRODUCT_SIZE = 4096
+
+
+def _call(module: str, function: str, *arguments: Any) -> Any:
+    return getattr(importlib.import_module(module), function)(*arguments)
+
+
+def in_new_process(module: str, function: str, *arguments: Any) -> Any:
+    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_call, module, function, *arguments).result()
+
+
+def time_all(corpus: Corpus, sizes: list[str], kinds: list[str], contenders: list[str]) -> dict[str, Any]:
+    libraries = sorted({"advtext", "torch"} & {name.partition("/")[0] for name in contenders})
+    products = {name: in_new_process(f"with_{name}", "time_product", _PRODUCT_SIZE) for name in libraries}
+    rows = []
+    for size, kind in ((size, kind) for size in sizes for kind in kinds):
+        job = make_job(corpus, kind, **SIZES[size])
+        row: dict[str, Any] = {"size": size, "step": kind}
+        if kind == "vat":
+            row["operations_per_document"] = necessary_operations(job)
+        for contender in contenders:
+            library, _, variant = contender.partition("/")
+            row[contender] = in_new_process(f"with_{library}", "time_job", job, variant)
+            print(size, kind, contender, row[contender], file=sys.stderr, flush=True)
+        rows.append(row)
+    return {"matrix_product": products, "rows": rows}
+
+
+def table(results: dict[str, Any]) -> str:
+    lines = [
+        "| size | step | advtext, documents/s | peak GB | Keras, padded | PyTorch, padded | PyTorch, grouped |",
+        "|---|---|--:|--:|--:|--:|--:|",
+    ]
+    rate = max(each["gflops"] for each in results["matrix_product"].values())
+    notes = [f"Matrix product: {rate:.0f} GFLOP/s."]
+    speeds = {
+        (row["size"], row["step"]): row[CONTENDERS[0]]["documents_per_second"] for row in results["rows"]
+    }
+    for row in results["rows"]:
+        size, ours = row["size"], speeds[row["size"], row["step"]]
+        cells = [size, row["step"], f"{ours:,.1f}", f"{row[CONTENDERS[0]]['peak_gb']:.1f}"]
+        for peer in ("keras/", "torch/padded", "torch/grouped"):
+            theirs = [each["documents_per_second"] for name, each in row.items() if name.startswith(peer)]
+            cells.append(f"{ours / max(theirs):.2f}x" if theirs else "not run")
+        lines.append(f"| {' | '.join(cells)} |")
+        if row["step"] == "vat":
+            share = ours * row["operations_per_document"] / (rate * 1e9)
+            notes.append(f"VAT at {size} size runs at {share:.0%} of that rate.")
+        if row["step"] == "at" and (size, "plain") in speeds:
+            notes.append(f"AT at {size} size costs {speeds[size, 'plain'] / ours:.2f} plain steps.")
+    return "\n".join([*lines, "", *notes])
+
+
+def machine(libraries: set[str]) -> dict[str, Any]:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    names = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
+    versions = {
+        name: importlib.metadata.version(name) for name in sorted(libraries | {"tensorflow", "keras"})
+    }
+    return {"processor": names[0] if names else platform.processor(), "cores": cores(), **versions}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data_dir", type=Path, help="from gen_data, two classes. Default: cased IMDB")
+    parser.add_argument("--imdb_input_dir", default="", help="an aclImdb folder. Default: download it")
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--steps", nargs="+", choices=KINDS, default=KINDS)
+    parser.add_argument("--peers", nargs="*", choices=CONTENDERS[1:], default=CONTENDERS[1:])
+    parser.add_argument("--output", type=Path, help="write the measurements to this JSON file")
+    parser.add_argument("--export", type=Path, help="time nothing; write the steps here, for run_exported.py")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        if not options.data_dir:
+            gen_vocab({"imdb_input_dir": options.imdb_input_dir, "lowercase": False, "output_dir": scratch})
+            gen_data({"output_dir": scratch})
+        corpus = Corpus(options.data_dir or Path(scratch))
+        if options.export:
+            for size, kind in ((size, kind) for size in options.sizes for kind in options.steps):
+                job = make_job(corpus, kind, **SIZES[size])
+                in_new_process("export", "export", job, options.export / f"{size}-{kind}")
+            return
+        contenders = [CONTENDERS[0], *options.peers]
+        results = {"machine": machine({name.partition("/")[0] for name in contenders})}
+        results |= time_all(corpus, options.sizes, options.steps, contenders)
+    if options.output:
+        options.output.write_text(json.dumps(results, indent=1) + "\n")
+    print(table(results))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except UserError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,115 @@
+"""What every contender is given. It needs NumPy alone, so that it also runs where TensorFlow is missing."""
+
+import dataclasses
+import json
+import resource
+import sys
+import time
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+KINDS = ("lm", "plain", "at", "vat", "inference")
+Array = NDArray[Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """One kind of step at one size. The other settings are the paper's."""
+
+    data_dir: str
+    kind: str
+    embedding: int
+    width: int
+    candidates: int
+    batch_size: int
+    steps: int  # Timed, after one that is not.
+    counts: list[int]
+    # By step, then by term (VAT has two): {"texts": [[id, ...], ...], "firsts": [...], "labels": [...]}.
+    batches: list[list[dict[str, Any]]]
+    groups: list[list[dict[str, Any]]]  # The same, with documents of nearly equal length together.
+    rivals: list[int]  # The peers' sampled softmax keeps one draw, which spares them the sampling.
+    log_chances: list[float]
+    window: int = 400
+    keep: float = 0.5
+    epsilon: float = 5.0
+    probe: float = 0.1
+    learning_rate: float = 0.0005
+    decay: float = 0.9998
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps(vars(self)))
+
+    @classmethod
+    def load(cls, path: Path) -> "Job":
+        return cls(**json.loads(path.read_text()))
+
+    def initial_weights(self) -> dict[str, Array]:
+        """Under advtext's names."""
+        words, gates = len(self.counts), 4 * self.width
+        shapes: dict[str, tuple[int, ...]] = {
+            "embedding": (words, self.embedding),
+            "lstm/forward/0/kernel": (self.embedding + self.width, gates),
+            "lstm/forward/0/bias": (gates,),
+        }
+        if self.kind == "lm":
+            shapes |= {"softmax/kernel": (words, self.width), "softmax/bias": (words,)}
+        else:
+            shapes |= {"head/0/kernel": (self.width, 30), "head/0/bias": (30,)}
+            shapes |= {"head/1/kernel": (30, 1), "head/1/bias": (1,)}
+        weights = {}
+        for name, shape in shapes.items():
+            limit = 1 if name == "embedding" else (len(shape) - 1) * (6 / sum(shape)) ** 0.5
+            uniform = np.random.default_rng(zlib.crc32(name.encode())).random(shape, np.float32)
+            weights[name] = (2 * uniform - 1) * limit
+        return weights
+
+
+class Padded(NamedTuple):
+    """A batch-major batch, with the longest text before a window first."""
+
+    tokens: Any  # [rows, steps]
+    targets: Any
+    lengths: Any
+    is_word: Any
+    labels: Any
+    prefix: Any  # [rows that have one, steps]
+    prefix_lengths: Any
+
+
+def pad(job: Job, batch: dict[str, Any], to_window: bool) -> Padded:
+    order = np.argsort(-np.array(batch["firsts"]), kind="stable")
+    texts, firsts = [batch["texts"][row] for row in order], np.array(batch["firsts"])[order]
+    lengths = np.minimum([len(text) for text in texts], job.window)
+    eos, steps = len(job.counts) - 1, job.window if to_window else lengths.max()
+    tokens = np.full((len(texts), steps + 1), eos)
+    prefix = np.full((np.count_nonzero(firsts), firsts[0]), eos)
+    for row, (text, first) in enumerate(zip(texts, firsts, strict=True)):
+        tokens[row, : len(text) - first] = text[first : first + steps + 1]
+        if first:
+            prefix[row, :first] = text[:first]
+    is_word = (tokens[:, :-1] != eos).astype(np.float32)
+    labels = np.array(batch["labels"], np.float32)[order]
+    return Padded(tokens[:, :-1], tokens[:, 1:], lengths, is_word, labels, prefix, firsts[: len(prefix)])
+
+
+def measure(step: Callable[[int], object], steps: int, rows: int, warm_up: int = 1) -> dict[str, float]:
+    """`step` must wait for its result."""
+    for number in range(warm_up):
+        step(number)
+    started = time.perf_counter()
+    for number in range(warm_up, warm_up + steps):
+        step(number)
+    seconds = time.perf_counter() - started
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {"documents_per_second": steps * rows / seconds, "peak_gb": peak / 1e9}
+
+
+def product_rate(multiply: Callable[[], object], size: int) -> dict[str, float]:
+    """The best of several products of two square matrices."""
+    best = max(measure(lambda _: multiply(), 1, 1)["documents_per_second"] for _ in range(5))
+    return {"gflops": 2 * size**3 * best / 1e9}

@@ -1,0 +1,20 @@
+import hypothesis
+import pytest
+from support import prepare
+
+from advtext.training.runtime import start_tensorflow
+
+start_tensorflow()
+hypothesis.settings.register_profile("quick", deadline=None, derandomize=True, database=None, max_examples=40)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def two_classes(tmp_path_factory):
+    """A data folder. Tests must not change it."""
+    return prepare(tmp_path_factory.mktemp("two_classes"), [1, 2])
+
+
+@pytest.fixture(scope="session")
+def three_classes(tmp_path_factory):
+    return prepare(tmp_path_factory.mktemp("three_classes"), [3, 7, 40])

@@ -1,0 +1,57 @@
+"""The benchmark's peers must do the same mathematics, or its ratios mean nothing."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import tensorflow as tf
+import with_advtext
+import with_keras
+from jobs import make_job
+from support import assert_close
+from workload import KINDS
+
+from advtext.data.candidates import Candidates, CandidateSampler
+from advtext.data.corpus import Corpus
+from advtext.models.randomness import Randomness
+from advtext.training.distribution import find_devices
+from advtext.training.scoring import Scorer
+
+
+def small_job(data_dir, kind):
+    job = make_job(
+        Corpus(data_dir), kind, window=10, embedding=6, width=8, candidates=5, steps=1, batch_size=16
+    )
+    return dataclasses.replace(job, keep=1.0, learning_rate=0.02, epsilon=1.0)
+
+
+def peers(job):
+    in_keras = with_keras.Trainer(job, xla=False)
+    in_keras.noise = tf.ones
+    yield in_keras
+    try:
+        import with_torch
+    except ImportError:  # PyTorch comes with the `benchmark` extra only.
+        return
+    in_torch = with_torch.Trainer(job, to_window=False)
+    in_torch.noise = with_torch.torch.ones_like
+    yield in_torch
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_peers_give_the_same_losses_before_and_after_an_update(two_classes, kind, monkeypatch):
+    job = small_job(two_classes, kind)
+    candidates = Candidates(np.int32(job.rivals), np.float32(job.log_chances))
+    monkeypatch.setattr(CandidateSampler, "draw", lambda *_: candidates)
+    monkeypatch.setattr(Randomness, "normal", lambda _, purpose, shape: tf.ones(shape))
+    task, step = with_advtext.build(job, find_devices(job.batch_size))
+    for name, value in job.initial_weights().items():
+        task.model.named_weights()[name].assign(value)
+    if kind == "inference":
+        predictions = Scorer(task.model).log_probabilities(with_advtext.documents_of(job))
+        for peer in peers(job):
+            assert_close(np.sort(peer(job.batches[1])), np.sort(predictions[:, 1] - predictions[:, 0]))
+        return
+    ours = [sum(loss for name, loss in step(n).items() if name != "gradient_norm") for n in range(2)]
+    for peer in peers(job):
+        assert_close([peer(batches) for batches in job.batches], ours, 2e-4)

@@ -1,0 +1,172 @@
+"""Properties of whole models, and plain NumPy versions of them."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import assert_close, documents_of
+
+from advtext.data.batching import Batcher
+from advtext.models import objectives
+from advtext.models.classifier import Classifier
+from advtext.models.language_model import LanguageModel
+from advtext.models.randomness import Randomness
+from advtext.settings import ClassifierSettings
+from advtext.training.scoring import Scorer
+
+COUNTS, EOS = [*range(20, 0, -1), 1], 20
+SETTINGS = ClassifierSettings(
+    data_dir="unused",
+    train_dir="unused",
+    embedding_dims=5,
+    rnn_cell_size=6,
+    rnn_num_layers=2,
+    bidir_lstm=True,
+    num_classes=3,
+    num_timesteps=8,
+    keep_prob_emb=1.0,
+)
+ROWS = [np.random.default_rng(n).integers(EOS, size=n).tolist() for n in (0, 1, 3, 7, 8, 9, 20, 70)]
+DOCUMENTS = documents_of(ROWS, EOS, [0, 1, 2, 0, 1, 2, 0, 1])
+DROPOUT = {"keep_prob_emb": 0.5, "keep_prob_lstm_out": 0.8, "keep_prob_cl_hidden": 0.8}
+
+
+def log_softmax(logits):
+    return logits - np.log(np.exp(logits).sum(-1, keepdims=True))
+
+
+def plain_outputs(model, words):
+    """The weights, and each direction's text and top outputs, for one document on its own."""
+    weights = {name: weight.numpy().astype(np.float64) for name, weight in model.named_weights().items()}
+    table = weights["embedding"] - np.average(weights["embedding"], 0, COUNTS)
+    table /= np.sqrt(np.average(table**2, 0, COUNTS) + 1e-6)
+    results = []
+    for direction, text in (("forward", [*words, EOS]), ("backward", [*words[::-1], EOS])):
+        values = table[text]
+        for depth in range(2):
+            kernel, bias = (weights[f"lstm/{direction}/{depth}/{name}"] for name in ("kernel", "bias"))
+            output, cell, outputs = np.zeros(6), 0, []
+            for value in values:
+                i, j, f, o = np.split(np.concatenate([value, output]) @ kernel + bias, 4)
+                cell = cell / (1 + np.exp(-f)) + np.tanh(j) / (1 + np.exp(-i))
+                output = np.tanh(cell) / (1 + np.exp(-o))
+                outputs.append(output)
+            values = np.array(outputs)
+        results.append((text, values))
+    return weights, results
+
+
+def plain_prediction(model, words):
+    weights, results = plain_outputs(model, words)
+    ends = np.concatenate([outputs[-1] for _, outputs in results])
+    hidden = np.maximum(ends @ weights["head/0/kernel"] + weights["head/0/bias"], 0)
+    return log_softmax(hidden @ weights["head/1/kernel"] + weights["head/1/bias"])
+
+
+def with_long_memory(model):
+    """Large weights and open forget gates, so that a document's start matters at its end."""
+    for name, weight in model.named_weights().items():
+        if name.startswith("lstm"):
+            weight.assign(weight * 2 if name.endswith("kernel") else np.repeat([0.0, 0.0, 3.0, 0.0], 6))
+    return model
+
+
+def on_batch(function, model, documents=DOCUMENTS):
+    """`function` of an embedded batch of all `documents`, and the gradients of its results' sum."""
+
+    @tf.function(jit_compile=True, autograph=False)
+    def compute(batch):
+        with tf.GradientTape() as tape:
+            moments = model.encoder.embedding.moments()
+            result = function(
+                objectives.EmbeddedBatch(model, model.settings, batch, moments, Randomness(0, 0))
+            )
+        gradients = tape.gradient(result, model.named_weights(), unconnected_gradients="zero")
+        return result, {name: tf.convert_to_tensor(gradient) for name, gradient in gradients.items()}
+
+    return compute(Batcher(documents, 64, 8, 2, (0, 0)).draw(0)[0])
+
+
+@pytest.fixture(scope="module")
+def scored():
+    model = with_long_memory(Classifier(dataclasses.replace(SETTINGS, **DROPOUT), COUNTS))
+    return model, [Scorer(model, batch_size) for batch_size in (1, 9)]
+
+
+@settings(max_examples=15)
+@given(st.lists(st.lists(st.integers(0, EOS - 1), max_size=70), min_size=9, max_size=14))
+def test_a_prediction_depends_on_neither_padding_nor_neighbours_nor_dropout(scored, rows):
+    model, scorers = scored
+    expected = [plain_prediction(model, row) for row in rows]
+    for scorer in scorers:
+        assert_close(scorer.log_probabilities(documents_of(rows, EOS)), expected)
+
+
+def test_training_carries_the_state_from_a_long_documents_start():
+    model = with_long_memory(Classifier(SETTINGS, COUNTS))
+    logits, _ = on_batch(lambda batch: batch.logits(batch.embedded), model)
+    assert_close(log_softmax(logits.numpy()), [plain_prediction(model, row) for row in ROWS])
+    assert np.abs(plain_prediction(model, ROWS[-1]) - plain_prediction(model, ROWS[-1][-7:])).max() > 1e-2
+
+
+def test_gradients_cover_the_window_only():
+    model = with_long_memory(Classifier(dataclasses.replace(SETTINGS, normalize_embeddings=False), COUNTS))
+    _, gradients = on_batch(objectives.plain, model, documents_of([list(range(20))], EOS))
+    moved = np.flatnonzero(gradients["embedding"].numpy().any(1)).tolist()
+    assert moved == [*range(7), *range(13, 21)]  # The last 8 tokens of each direction.
+
+
+def test_each_direction_of_each_document_moves_by_epsilon_and_loses_the_same_dimensions_throughout():
+    model = Classifier(dataclasses.replace(SETTINGS, **DROPOUT), COUNTS)
+
+    def parts(batch):
+        noise = batch.perturbed(batch.noise() * batch.mask) - batch.embedded
+        return batch.embedded, noise, tf.cast(batch.segments.ids, tf.float32), batch.mask[..., 0]
+
+    embedded, noise, ids, is_word = (each.numpy() for each in on_batch(parts, model)[0])
+    assert not noise[is_word == 0].any()
+    patterns = set()
+    for segment in np.unique(ids[is_word == 1]):
+        here = (ids == segment) & (is_word == 1)
+        assert np.linalg.norm(noise[here]) == pytest.approx(SETTINGS.perturb_norm_length, 1e-4)
+        (pattern,) = {tuple(token == 0) for token in embedded[here]}
+        patterns.add(pattern)
+    assert len(patterns) > 5
+
+
+def all_losses(batch):
+    random = {"random_kl": objectives.random_unlabelled(batch)["random"], **objectives.random_labelled(batch)}
+    return random | objectives.adversarial(batch) | objectives.virtual_adversarial(batch)
+
+
+def test_epsilon_zero_changes_nothing_with_dropout_on():
+    model = Classifier(dataclasses.replace(SETTINGS, perturb_norm_length=0.0, **DROPOUT), COUNTS)
+    losses = {name: float(loss) for name, loss in on_batch(all_losses, model)[0].items()}
+    assert [losses["virtual_adversarial"], losses["random_kl"]] == pytest.approx([0, 0], abs=1e-12)
+    assert [losses["adversarial"], losses["random"]] == pytest.approx([losses["cross_entropy"]] * 2, 1e-6)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("scale", [0.0, 1e8], ids=["zero_gradients", "saturated_logits"])
+def test_losses_and_gradients_stay_finite(classes, scale):
+    model = Classifier(dataclasses.replace(SETTINGS, num_classes=classes, rnn_num_layers=1), COUNTS)
+    model.head[-1].kernel.assign(model.head[-1].kernel * scale)
+    results = on_batch(all_losses, model, dataclasses.replace(DOCUMENTS, labels=DOCUMENTS.labels % classes))
+    assert all(np.isfinite(each).all() for each in tf.nest.flatten(results))
+
+
+def test_perplexity_and_training_loss_are_those_of_the_full_softmax():
+    model = with_long_memory(LanguageModel(dataclasses.replace(SETTINGS, num_timesteps=100), COUNTS))
+    losses = []
+    for row in ROWS:
+        weights, results = plain_outputs(model, row)
+        for text, outputs in results:
+            predictions = log_softmax(outputs @ weights["softmax/kernel"].T + weights["softmax/bias"])
+            losses += [-predictions[t, target] for t, target in enumerate(text[1:])]
+    assert Scorer(model, 3).metrics(DOCUMENTS)["perplexity"] == pytest.approx(np.exp(np.mean(losses)), 1e-4)
+    (batch,) = Batcher(DOCUMENTS, 64, 100, 2, (0, 0), language_model=True).draw(0)
+    loss = tf.function(model.loss, jit_compile=True, autograph=False)
+    assert_close(loss(batch, None, model.encoder.embedding.moments(), Randomness(0, 0)), 2 * np.mean(losses))
