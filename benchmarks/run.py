@@ -55,7 +55,7 @@ def time_all(corpus: Corpus, sizes: list[str], kinds: list[str], contenders: lis
 
 def table(results: dict[str, Any]) -> str:
     lines = [
-        "| size | step | advtext, documents/s | peak GB | Keras, padded | PyTorch, padded | PyTorch, grouped |",
+        "| size | step | documents/s | peak GB | Keras, padded | PyTorch, padded | PyTorch, grouped |",
         "|---|---|--:|--:|--:|--:|--:|",
     ]
     rate = max(each["gflops"] for each in results["matrix_product"].values())

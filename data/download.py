@@ -14,6 +14,8 @@ def fetch_imdb() -> Path:
     """
     import tensorflow_datasets as tfds
 
+    # Its ten retries would keep someone who is offline waiting for over three minutes.
+    tfds.core.download.downloader.MAX_RETRIES = 4
     url_infos = tfds.builder_cls("imdb_reviews").url_infos
     (url,) = url_infos
     downloads = Path(os.environ.get("TFDS_DATA_DIR", tfds.core.constants.DATA_DIR)).expanduser() / "downloads"
