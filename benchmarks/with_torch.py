@@ -58,7 +58,7 @@ class Trainer:
             for end in np.unique(padded.prefix_lengths):
                 rows = np.count_nonzero(padded.prefix_lengths >= end)
                 embedded = self.embed(batch.prefix[:rows, begin:end], moments, dropout[:rows])
-                state[:, :, :rows] = torch.stack(self.lstm(embedded, state[:, :, :rows].contiguous())[1])
+                state[:, :, :rows] = torch.stack(self.lstm(embedded, tuple(state[:, :, :rows]))[1])
                 begin = end
         return self.embed(batch.tokens, moments, dropout), batch, tuple(state)
 

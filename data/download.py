@@ -13,9 +13,10 @@ def fetch_imdb() -> Path:
     so this takes the archive that they are made from.
     """
     import tensorflow_datasets as tfds
+    from tensorflow_datasets.core.download import downloader
 
     # Its ten retries would keep someone who is offline waiting for over three minutes.
-    tfds.core.download.downloader.MAX_RETRIES = 4
+    downloader.MAX_RETRIES = 4
     url_infos = tfds.builder_cls("imdb_reviews").url_infos
     (url,) = url_infos
     downloads = Path(os.environ.get("TFDS_DATA_DIR", tfds.core.constants.DATA_DIR)).expanduser() / "downloads"
