@@ -4,11 +4,8 @@ Every measurement runs in a process of its own, one after the other.
 """
 
 import argparse
-import concurrent.futures
-import importlib
 import importlib.metadata
 import json
-import multiprocessing
 import platform
 import sys
 import tempfile
@@ -16,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from jobs import SIZES, make_job, necessary_operations
-from workload import KINDS
+from workload import KINDS, in_new_process
 
 from advtext.data.corpus import Corpus
 from advtext.data.stages import gen_data, gen_vocab
@@ -25,15 +22,6 @@ from advtext.training.runtime import cores
 
 CONTENDERS = ("advtext/float32", "keras/xla", "keras/plain", "torch/padded", "torch/grouped")
 _PRODUCT_SIZE = 4096
-
-
-def _call(module: str, function: str, *arguments: Any) -> Any:
-    return getattr(importlib.import_module(module), function)(*arguments)
-
-
-def in_new_process(module: str, function: str, *arguments: Any) -> Any:
-    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_call, module, function, *arguments).result()
 
 
 def time_all(corpus: Corpus, sizes: list[str], kinds: list[str], contenders: list[str]) -> dict[str, Any]:

@@ -1,7 +1,10 @@
 """What every contender is given. It needs NumPy alone, so that it also runs where TensorFlow is missing."""
 
+import concurrent.futures
 import dataclasses
+import importlib
 import json
+import multiprocessing
 import resource
 import sys
 import time
@@ -113,3 +116,12 @@ def product_rate(multiply: Callable[[], object], size: int) -> dict[str, float]:
     """The best of several products of two square matrices."""
     best = max(measure(lambda _: multiply(), 1, 1)["documents_per_second"] for _ in range(5))
     return {"gflops": 2 * size**3 * best / 1e9}
+
+
+def _call(module: str, function: str, *arguments: Any) -> Any:
+    return getattr(importlib.import_module(module), function)(*arguments)
+
+
+def in_new_process(module: str, function: str, *arguments: Any) -> Any:
+    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_call, module, function, *arguments).result()

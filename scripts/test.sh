@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the linter, the type checker and the tests. Arguments go to pytest.
 set -euo pipefail
-source "$(dirname "$0")/environment.sh"
+source "$(dirname "$0")/common.sh"
 use_venv test
 cd "$root"
 

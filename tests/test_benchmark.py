@@ -1,21 +1,25 @@
 """The benchmark's peers must do the same mathematics, or its ratios mean nothing."""
 
 import dataclasses
+import importlib.util
 
 import numpy as np
 import pytest
 import tensorflow as tf
 import with_advtext
 import with_keras
+from export import export
 from jobs import make_job
 from support import assert_close
-from workload import KINDS
+from workload import KINDS, in_new_process
 
 from advtext.data.candidates import Candidates, CandidateSampler
 from advtext.data.corpus import Corpus
 from advtext.models.randomness import Randomness
 from advtext.training.distribution import find_devices
 from advtext.training.scoring import Scorer
+
+pytestmark = pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
 
 
 def small_job(data_dir, kind):
@@ -55,3 +59,11 @@ def test_peers_give_the_same_losses_before_and_after_an_update(two_classes, kind
     ours = [sum(loss for name, loss in step(n).items() if name != "gradient_norm") for n in range(2)]
     for peer in peers(job):
         assert_close([peer(batches) for batches in job.batches], ours, 2e-4)
+
+
+@pytest.mark.parametrize("kind", ["vat", "inference"])
+def test_jax_gives_tensorflows_numbers_for_an_exported_step(two_classes, kind, tmp_path):
+    if not importlib.util.find_spec("jax"):
+        pytest.skip("JAX comes with the `benchmark` extra only.")
+    export(dataclasses.replace(small_job(two_classes, kind), keep=0.5), tmp_path)
+    assert in_new_process("run_exported", "time_folder", tmp_path)["deviation"] < 1e-4

@@ -57,12 +57,12 @@ class TrainingStep:
 
     def _on_all_replicas(self, inputs: Any, step: tf.Tensor) -> Losses:
         strategy = self._devices.strategy
-        results: Losses = strategy.experimental_local_results(strategy.run(self._on_replica, (inputs, step)))[
+        results: Losses = strategy.experimental_local_results(strategy.run(self.on_replica, (inputs, step)))[
             0
         ]
         return results
 
-    def _on_replica(self, inputs: list[list[Any]], step: tf.Tensor) -> Losses:
+    def on_replica(self, inputs: list[list[Any]], step: tf.Tensor) -> Losses:
         moments = self.moments()
         parts: list[Part] = []
         for differentiate, shards in zip(self.differentiate, inputs, strict=True):

@@ -1,7 +1,8 @@
-# Sourced by the other scripts. `use_venv [EXTRA]` installs this checkout into .venv and activates it.
+# Sourced by the other scripts.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
+# use_venv [EXTRA]: installs this checkout into .venv, and puts that on the path.
 use_venv() {
   local python=${PYTHON:-python3}
   if [[ ! -x $root/.venv/bin/pip ]]; then
@@ -16,4 +17,15 @@ use_venv() {
   # Strict mode links each file, which mypy can follow.
   pip install --quiet --disable-pip-version-check --constraint "$root/constraints.txt" \
     --editable "$root${1:+[$1]}" --config-settings editable_mode=strict
+}
+
+heading() {
+  printf '\n== %s\n' "$1"
+}
+
+# print_error NAME EVAL_DIR
+print_error() {
+  python -c 'import json, sys
+print("{:30}{error_percent:6.2f}% of {examples:,} reviews".format(sys.argv[1], **json.load(sys.stdin)))' \
+    "$1" < "$2/metrics.json"
 }
