@@ -83,13 +83,20 @@ def test_no_movie_review_is_in_two_splits():
     assert len({(text, split) for text, split, _ in documents}) == len({text for text, *_ in documents})
 
 
+@pytest.mark.parametrize("heading", [[], [["Class", "Text"]], [["2024 export"], [], ["class", "text"]]])
 @pytest.mark.parametrize(
-    "options", [{"encoding": "utf-8-sig"}, {"lineterminator": "\r"}, {"quoting": csv.QUOTE_ALL}]
+    "options",
+    [
+        {"encoding": "utf-8-sig"},
+        {"lineterminator": "\r", "delimiter": "\t"},
+        {"quoting": csv.QUOTE_ALL, "delimiter": ";"},
+    ],
 )
-def test_an_untidy_csv_gives_the_clean_corpus(two_classes, tmp_path, options):
+def test_an_untidy_csv_gives_the_clean_corpus(two_classes, tmp_path, heading, options):
     raw = write_topics(tmp_path / "raw", [1, 2])
-    rows = list(csv.reader((raw / "train.csv").read_text().splitlines()))
-    write_csv(raw / "train.csv", [*([*row, ""] for row in rows[:5]), [], ["", ""], *rows[5:], []], **options)
+    for path in raw.iterdir():
+        rows = list(csv.reader(path.read_text().splitlines()))
+        write_csv(path, [*heading, *([*row, ""] for row in rows[:5]), [], ["", ""], *rows[5:], []], **options)
     run("gen_vocab", dataset="rcv1", rcv1_input_dir=raw, output_dir=tmp_path / "data")
     run("gen_data", output_dir=tmp_path / "data")
     assert Corpus(tmp_path / "data").digest == Corpus(two_classes).digest
@@ -98,8 +105,9 @@ def test_an_untidy_csv_gives_the_clean_corpus(two_classes, tmp_path, options):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (b"label,text\n1,a\n", "line 1: the class must be a whole number"),
-        (b"1,a\n2;b\n", "line 2: expected 2 columns separated by commas"),
+        (b"1,a\nsport,b\n", "line 2: the class must be a whole number"),
+        (b"sport,a\nnews,b\n", "line 1: the class must be a whole number"),
+        (b"1,a\n2;b\n", "line 2: expected 2 columns separated by ','"),
         (b"1,a\n2,b,c\n", "line 2: expected 2 columns"),
         (b'1,"a\n2,b\n', "unexpected end of data"),
         ("1,café\n".encode("latin-1"), "not UTF-8"),
