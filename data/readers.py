@@ -18,6 +18,8 @@ from advtext.settings import Source
 
 MAX_CELL_CHARACTERS = 100_000_000
 _MAX_HEADING_LINES = 4
+_CLASS = r" *(-?\d{1,30})(?:\.0*)? *"
+_HEADER = re.compile(r"\W*(class|label|category|target|topic|sentiment)", re.IGNORECASE)
 
 
 class Split(enum.IntEnum):
@@ -97,12 +99,12 @@ def _train_and_test(root: Path, columns: int) -> Iterator[Document]:
     draws = random.Random(302)  # The release's seed and draw, so the same tenth is held out.
     for name, split in (("train.csv", Split.TRAIN), ("test.csv", Split.TEST)):
         for line, (label, *texts) in _csv_rows(root / name, columns):
-            if not re.fullmatch(r"\s*-?\d+\s*", label):
+            if not (match := re.fullmatch(_CLASS, label)):
                 raise UserError(
                     f"{root / name}, line {line}: the class must be a whole number, not {label[:40]!r}."
                 )
             held_out = split == Split.TRAIN and draws.randint(1, 10) == 1
-            yield Document(" ".join(texts), Split.VALID if held_out else split, str(int(label)))
+            yield Document(" ".join(texts), Split.VALID if held_out else split, str(int(match[1])))
 
 
 def _csv_rows(path: Path, columns: int) -> Iterator[tuple[int, list[str]]]:
@@ -128,11 +130,14 @@ def _csv_rows(path: Path, columns: int) -> Iterator[tuple[int, list[str]]]:
 
 
 def _find_first_row(lines: Iterable[str]) -> tuple[int, str]:
-    """How many lines come before the data, and the separator. A row shows both, as it starts with a number."""
-    for number, line in enumerate(itertools.islice(lines, _MAX_HEADING_LINES + 1)):
-        if match := re.match(r'\s*"?-?\d+"? *([,;\t|])', line):
-            return number, match[1]
-    return 0, ","
+    """How many lines of title and header come before the data, and the separator that follows a class."""
+    heading_lines = 0
+    for number, line in enumerate(itertools.islice(lines, _MAX_HEADING_LINES + 1), 1):
+        if match := re.match(rf'"?{_CLASS}"?([,;\t|])', line):
+            return heading_lines, match[2]
+        if _HEADER.match(line):  # Known by its name, or a first row with a mistyped class would be lost.
+            heading_lines = number
+    return heading_lines, ","
 
 
 def _movie_reviews(source: Source) -> Iterator[Document]:

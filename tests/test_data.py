@@ -96,7 +96,11 @@ def test_an_untidy_csv_gives_the_clean_corpus(two_classes, tmp_path, heading, op
     raw = write_topics(tmp_path / "raw", [1, 2])
     for path in raw.iterdir():
         rows = list(csv.reader(path.read_text().splitlines()))
-        write_csv(path, [*heading, *([*row, ""] for row in rows[:5]), [], ["", ""], *rows[5:], []], **options)
+        write_csv(
+            path,
+            [*heading, *([f"{n}.0", t, ""] for n, t in rows[:5]), [], ["", ""], *rows[5:], []],
+            **options,
+        )
     run("gen_vocab", dataset="rcv1", rcv1_input_dir=raw, output_dir=tmp_path / "data")
     run("gen_data", output_dir=tmp_path / "data")
     assert Corpus(tmp_path / "data").digest == Corpus(two_classes).digest
@@ -106,7 +110,7 @@ def test_an_untidy_csv_gives_the_clean_corpus(two_classes, tmp_path, heading, op
     ("text", "cause"),
     [
         (b"1,a\nsport,b\n", "line 2: the class must be a whole number"),
-        (b"sport,a\nnews,b\n", "line 1: the class must be a whole number"),
+        (b"n/a,a\n2,b\n", "line 1: the class must be a whole number"),
         (b"1,a\n2;b\n", "line 2: expected 2 columns separated by ','"),
         (b"1,a\n2,b,c\n", "line 2: expected 2 columns"),
         (b'1,"a\n2,b\n', "unexpected end of data"),
