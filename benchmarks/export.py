@@ -13,7 +13,6 @@ import numpy as np
 import with_advtext
 from workload import Job
 
-from advtext.data.batching import whole_documents
 from advtext.training.distribution import Devices
 from advtext.training.scoring import Scorer
 from advtext.training.step import compiled
@@ -31,12 +30,9 @@ def export(job: Job, folder: Path) -> None:
     names = {id(variable.handle): name for name, variable in variables.items()}
     calls: list[Any]
     if job.kind == "inference":
-        scorer = Scorer(task.model)
+        scorer = Scorer(task.model, job.batch_size)
         function, moments = scorer.forward, scorer.moments()
-        calls = [
-            (lanes, moments)
-            for _, lanes in whole_documents(with_advtext.documents_of(job), job.batch_size, 1)
-        ]
+        calls = [(lanes, moments) for _, lanes in scorer.batches(with_advtext.documents_of(job))]
     else:
         function = compiled(step.on_replica)
         calls = [(step.inputs(number), np.int32(number)) for number in range(job.steps + 1)]

@@ -22,6 +22,8 @@ def make_job(corpus: Corpus, kind: str, window: int = 400, **sizes: int) -> Job:
     labelled, all_text = corpus.documents(Split.TRAIN), corpus.documents(Split.TRAIN, Split.UNLABELED)
     streams = {"lm": [all_text], "vat": [labelled, all_text]}.get(kind, [labelled])
     rows = sizes.pop("batch_size", 256 if kind == "inference" else 64)
+    if kind == "inference":  # advtext sorts what it scores, so it gets as many batches as the grouped peer.
+        sizes["steps"] = max(sizes["steps"], _GROUPS)
     batchers = [
         Batcher(documents, rows, window, 1, (0, stream), language_model=kind == "lm")
         for stream, documents in enumerate(streams)

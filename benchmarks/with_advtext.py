@@ -60,7 +60,7 @@ def documents_of(job: Job) -> Documents:
 
 
 def time_job(job: Job, variant: str) -> dict[str, float]:
-    task, step = build(job, find_devices(job.batch_size), precision=variant)
+    task, step = build(job, find_devices(job.batch_size, job.width), precision=variant)
     if job.kind != "inference":
         return measure(step, job.steps, job.batch_size)
     scorer, documents = Scorer(task.averaged, job.batch_size), documents_of(job)

@@ -9,7 +9,7 @@ from advtext.data.corpus import Documents, Integers
 from advtext.data.packing import CHUNK_STEPS, Lanes, Layout, fill, pack, round_up
 
 _LANE_MULTIPLE = 4  # Matrix kernels work on several rows at once.
-_STEP_COST_IN_LANES = 4  # What one more sequential step costs beyond its arithmetic.
+_STEP_COST_IN_LANES = 3  # What one more sequential step costs beyond its arithmetic.
 _MIN_SCORING_STEPS = 4096
 
 
@@ -117,16 +117,21 @@ class Batcher:
 
 
 def whole_documents(
-    documents: Documents, batch_size: int, directions: int, targets: bool = False
+    documents: Documents, batch_size: int, directions: int, targets: bool = False, wide: bool = False
 ) -> Iterator[tuple[Integers, Lanes]]:
-    """Every document once and whole, for scoring. Yields indices, and lanes whose first rows they are."""
+    """Every document once and whole, for scoring. Yields indices, and lanes whose first rows they are.
+
+    A `wide` LSTM runs faster on more lanes, and gets them wherever that adds little padding.
+    """
     rows = min(batch_size, len(documents))
     order = np.argsort(-documents.lengths, kind="stable")
     for begin in range(0, len(order), rows):
         indices = order[begin : begin + rows]
         group = documents.take(np.resize(indices, rows))
         count = group.lengths * (np.arange(rows) < len(indices))
-        layout = pack(count, lanes=-(-rows // 8))
+        layout = pack(count, lanes=-(-rows // 2))
+        if not wide or layout.lanes * layout.steps > 1.1 * count.sum():
+            layout = pack(count, lanes=-(-rows // 8))
         steps = _MIN_SCORING_STEPS  # Unused steps are not computed, so a few roomy shapes will do.
         while steps < layout.steps:
             steps *= 8

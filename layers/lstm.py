@@ -1,7 +1,8 @@
 """The one LSTM: the release's cell over packed lanes, with a hand-written backward pass.
 
-Only the product with the previous output has to wait for the previous step. The inputs' projection
-and all gradients but the state's are each one large product outside the loop.
+Only the product with the previous output has to wait for the previous step. The inputs' projection is one
+large product before the loop. Going back, all gradients but the state's are products over a stretch of
+steps: long enough to run at full speed, and short enough to need little memory.
 """
 
 from collections.abc import Callable
@@ -9,6 +10,10 @@ from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
+
+from advtext.layers.products import materialized, product, transposed
+
+_MAX_STRETCH = 64
 
 
 class State(NamedTuple):
@@ -48,7 +53,7 @@ class LSTM(keras.layers.Layer):
         ) -> tuple[tuple[tf.Tensor, tf.Tensor], Callable[..., tuple[tf.Tensor, ...]]]:
             # Hidden from tapes, which would otherwise make the loops save all that they compute.
             inputs, kernel, bias = map(tf.stop_gradient, (inputs, kernel, bias))
-            inputs, kernel = tf.cast(inputs, precision), tf.cast(kernel, precision)
+            kernel = tf.cast(kernel, precision)
             gates, states = _forward(inputs, kernel, bias, keep, initial)
 
             def gradient(d_outputs: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, ...]:
@@ -63,44 +68,34 @@ class LSTM(keras.layers.Layer):
         return State(outputs, tf.stop_gradient(cells))
 
 
-def _product(left: tf.Tensor, right: tf.Tensor, **transposes: bool) -> tf.Tensor:
-    """A float32 product of factors in the precision of `right`."""
-    if right.dtype == tf.float32:
-        return tf.matmul(left, right, **transposes)
-    return tf.matmul(tf.cast(left, right.dtype), right, output_type=tf.float32, **transposes)
-
-
 def _rows(steps: tf.Tensor) -> tf.Tensor:
     return tf.reshape(steps, [-1, steps.shape[-1]])
 
 
-def _buffer(steps: int, shape: tf.TensorShape) -> tf.TensorArray:
-    return tf.TensorArray(tf.float32, steps, element_shape=shape)
+def _buffer(count: int, *shape: int) -> tf.TensorArray:
+    return tf.TensorArray(tf.float32, count, element_shape=shape)
 
 
 def _forward(
     inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, keep: tf.Tensor, initial: State
 ) -> tuple[tf.Tensor, State]:
     steps, lanes, input_width = inputs.shape
-    width = kernel.shape[1] // 4
-    projected = tf.reshape(_product(_rows(inputs), kernel[:input_width]), [steps, lanes, 4 * width])
-    recurrent = kernel[input_width:]
+    width, recurrent = kernel.shape[1] // 4, kernel[input_width:]
     # sigmoid(x) = tanh(x / 2) / 2 + 1 / 2, so one tanh serves all four gates.
     scale = tf.repeat([0.5, 1.0, 0.5, 0.5], width)
 
     def step(t: tf.Tensor, state: State, saved: list[tf.TensorArray]) -> tuple[Any, ...]:
-        summed = projected[t] + _product(state.output * keep[t], recurrent) + bias
+        summed = saved[0].read(t) + product(state.output * keep[t], recurrent) + bias
         gates = tf.tanh(summed * scale) * scale + (1 - scale)
         input_gate, candidate, forget, output_gate = tf.split(gates, 4, 1)
         cell = forget * state.cell * keep[t] + input_gate * candidate
         state = State(output_gate * tf.tanh(cell), cell)
-        return (
-            t + 1,
-            state,
-            [array.write(t, value) for array, value in zip(saved, (gates, *state), strict=True)],
-        )
+        saved = [array.write(t, value) for array, value in zip(saved, (gates, *state), strict=True)]
+        return t + 1, state, saved
 
-    saved = [_buffer(steps, [lanes, size]) for size in (4 * width, width, width)]
+    saved = [_buffer(steps, lanes, size) for size in (4 * width, width, width)]
+    # The gates' buffer starts out with the inputs' projection, which each step reads and then overwrites.
+    saved[0] = saved[0].unstack(tf.reshape(product(_rows(inputs), kernel[:input_width]), [steps, lanes, -1]))
     *_, saved = tf.while_loop(lambda t, *_: t < steps, step, (0, initial, saved))
     gates, outputs, cells = (array.stack() for array in saved)
     return gates, State(outputs, cells)
@@ -116,33 +111,58 @@ def _backward(
     d_outputs: tf.Tensor,
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Gradients of the inputs, the kernel and the bias. XLA drops those that nothing uses."""
-    steps, _, input_width = inputs.shape
-    recurrent = tf.transpose(kernel[input_width:])
-    before = State(
-        *(tf.concat([first[None], rest[:-1]], 0) * keep for first, rest in zip(initial, states, strict=True))
-    )
+    steps, lanes, input_width = inputs.shape
+    stretches = -(-steps // _MAX_STRETCH)
+    length = -(-steps // stretches)
+    to_inputs, to_state = transposed(kernel[:input_width]), transposed(kernel[input_width:])
+
+    def before(t: tf.Tensor, first: tf.Tensor, rest: tf.Tensor) -> tf.Tensor:
+        """The part of the state that the step or steps `t` start from."""
+        earlier = tf.where((t == 0)[..., None, None], first, tf.gather(rest, tf.maximum(t - 1, 0)))
+        return earlier * tf.gather(keep, t)
 
     def step(t: tf.Tensor, d_state: State, saved: tf.TensorArray) -> tuple[Any, ...]:
-        input_gate, candidate, forget, output_gate = tf.split(gates[t], 4, 1)
-        squashed = tf.tanh(states.cell[t])
-        d_output = d_state.output + d_outputs[t]
+        # Copied out first: XLA's arithmetic is slow on slices of large buffers.
+        gate_values, cell, cell_before, d_output, kept = materialized(
+            gates[t], states.cell[t], before(t, initial.cell, states.cell), d_outputs[t], keep[t]
+        )
+        input_gate, candidate, forget, output_gate = tf.split(gate_values, 4, 1)
+        squashed = tf.tanh(cell)
+        d_output += d_state.output
         d_cell = d_state.cell + d_output * output_gate * (1 - squashed * squashed)
         d_gates = [
             d_cell * candidate * input_gate * (1 - input_gate),
             d_cell * input_gate * (1 - candidate * candidate),
-            d_cell * before.cell[t] * forget * (1 - forget),
+            d_cell * cell_before * forget * (1 - forget),
             d_output * squashed * output_gate * (1 - output_gate),
         ]
         d_summed = tf.concat(d_gates, 1)
-        d_state = State(_product(d_summed, recurrent) * keep[t], d_cell * forget * keep[t])
-        return t - 1, d_state, saved.write(t, d_summed)
+        d_state = State(product(d_summed, to_state) * kept, d_cell * forget * kept)
+        return t - 1, d_state, saved.write(t % length, d_summed)
 
-    start = (steps - 1, State(*map(tf.zeros_like, initial)), _buffer(steps, gates.shape[1:]))
-    *_, saved = tf.while_loop(lambda t, *_: t >= 0, step, start)
-    d_summed = _rows(saved.stack())
-    factor = tf.cast(d_summed, kernel.dtype)
-    d_inputs = tf.reshape(_product(factor, kernel[:input_width], transpose_b=True), inputs.shape)
-    d_kernel = tf.concat(
-        [_product(_rows(each), factor, transpose_a=True) for each in (inputs, before.output)], 0
+    def stretch(
+        index: tf.Tensor, d_state: State, d_inputs: tf.TensorArray, d_kernel: tf.Tensor, d_bias: tf.Tensor
+    ) -> tuple[Any, ...]:
+        # The last stretch may reach past the end. Its rows of `d_summed` stay zero there.
+        times = tf.minimum(index * length + tf.range(length), steps - 1)
+        start = (times[-1], d_state, _buffer(length, *gates.shape[1:]))
+        _, d_state, saved = tf.while_loop(lambda t, *_: t >= index * length, step, start)
+        d_summed = _rows(saved.stack())
+        factor = tf.cast(d_summed, kernel.dtype)
+        joined = tf.concat([tf.gather(inputs, times), before(times, initial.output, states.output)], 2)
+        return (
+            index - 1,
+            d_state,
+            d_inputs.write(index, product(factor, to_inputs)),
+            d_kernel + product(transposed(_rows(joined)), factor),
+            d_bias + tf.reduce_sum(d_summed, 0),
+        )
+
+    start = (
+        stretches - 1,
+        State(*map(tf.zeros_like, initial)),
+        _buffer(stretches, length * lanes, input_width),
     )
-    return d_inputs, d_kernel, tf.reduce_sum(d_summed, 0)
+    sums = (tf.zeros(kernel.shape), tf.zeros(kernel.shape[1]))
+    *_, d_inputs, d_kernel, d_bias = tf.while_loop(lambda index, *_: index >= 0, stretch, (*start, *sums))
+    return tf.reshape(d_inputs.stack(), [-1, lanes, input_width])[:steps], d_kernel, d_bias

@@ -8,9 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from advtext.layers.gradients import with_known_gradients
+from advtext.layers.products import transposed
 
 _BLOCK_LOGITS = 2**17  # Small enough to stay in the processor's cache.
-_MIN_BLOCK_ROWS = 128
+_MIN_BLOCK_ROWS = 512
 _EXCLUDED = -1e30
 
 
@@ -65,7 +66,7 @@ def _loss_and_gradients(
     tokens = outputs.shape[0]
     rows = min(tokens, max(_MIN_BLOCK_ROWS, _BLOCK_LOGITS // rivals.shape[0]))
     blocks = -(-tokens // rows)
-    transposed = tf.transpose(kernel)
+    columns = transposed(kernel)
 
     def in_blocks(values: tf.Tensor) -> tf.Tensor:
         padding = [[0, blocks * rows - tokens]] + [[0, 0]] * (len(values.shape) - 1)
@@ -75,14 +76,14 @@ def _loss_and_gradients(
 
     def block(index: tf.Tensor, sums: list[tf.Tensor], saved: list[tf.TensorArray]) -> tuple[Any, ...]:
         output, target_logit, target, weight = (values[index] for values in per_token)
-        logits = tf.where(target[:, None] == rivals, _EXCLUDED, output @ transposed + bias)
+        logits = tf.where(target[:, None] == rivals, _EXCLUDED, output @ columns + bias)
         top = tf.maximum(tf.reduce_max(logits, 1), target_logit)
         odds, target_odds = tf.exp(logits - top[:, None]), tf.exp(target_logit - top)
         total = tf.reduce_sum(odds, 1) + target_odds
         d_logits = odds * (weight / total)[:, None]
         terms = [
             tf.reduce_sum(weight * (tf.math.log(total) + top - target_logit)),
-            tf.matmul(output, d_logits, transpose_a=True),
+            transposed(output) @ d_logits,
             tf.reduce_sum(d_logits, 0),
         ]
         gradients = [d_logits @ kernel, weight * (target_odds / total - 1)]
@@ -92,9 +93,9 @@ def _loss_and_gradients(
             [array.write(index, gradient) for array, gradient in zip(saved, gradients, strict=True)],
         )
 
-    sums = [tf.zeros([]), tf.zeros_like(transposed), tf.zeros_like(bias)]
+    sums = [tf.zeros([]), tf.zeros_like(columns), tf.zeros_like(bias)]
     saved = [tf.TensorArray(tf.float32, blocks, element_shape=values.shape[1:]) for values in per_token[:2]]
-    _, (loss, d_transposed, d_bias), saved = tf.while_loop(lambda i, *_: i < blocks, block, (0, sums, saved))
+    _, (loss, d_columns, d_bias), saved = tf.while_loop(lambda i, *_: i < blocks, block, (0, sums, saved))
     d_outputs = tf.reshape(saved[0].stack(), [blocks * rows, -1])[:tokens]
     d_target_logits = tf.reshape(saved[1].stack(), [-1])[:tokens]
-    return loss, [d_outputs, d_target_logits, tf.transpose(d_transposed), d_bias]
+    return loss, [d_outputs, d_target_logits, tf.transpose(d_columns), d_bias]

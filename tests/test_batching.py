@@ -77,11 +77,11 @@ def test_batches_have_one_shape_and_little_padding_and_differ_between_epochs():
     assert not epochs[0] & epochs[1]
 
 
-@given(lengths, st.integers(1, 40))
-def test_scoring_takes_every_document_once_and_whole(word_counts, batch_size):
+@given(lengths, st.integers(1, 40), st.booleans())
+def test_scoring_takes_every_document_once_and_whole(word_counts, batch_size, wide):
     rows, documents = numbered(word_counts)
     seen = []
-    for indices, lanes in whole_documents(documents, batch_size, 1):
+    for indices, lanes in whole_documents(documents, batch_size, 1, wide=wide):
         assert (lanes.last_step >= 0).sum() == len(indices)
         seen += [(number, span(lanes, row)) for row, number in enumerate(indices)]
     assert sorted(seen) == [(number, [*row, EOS]) for number, row in enumerate(rows)]

@@ -48,7 +48,7 @@ def test_peers_give_the_same_losses_before_and_after_an_update(two_classes, kind
     candidates = Candidates(np.int32(job.rivals), np.float32(job.log_chances))
     monkeypatch.setattr(CandidateSampler, "draw", lambda *_: candidates)
     monkeypatch.setattr(Randomness, "normal", lambda _, purpose, shape: tf.ones(shape))
-    task, step = with_advtext.build(job, find_devices(job.batch_size))
+    task, step = with_advtext.build(job, find_devices(job.batch_size, job.width))
     for name, value in job.initial_weights().items():
         task.model.named_weights()[name].assign(value)
     if kind == "inference":

@@ -25,7 +25,7 @@ import tensorflow as tf
 from advtext.training import distribution, loop
 (cpu,) = tf.config.list_physical_devices("CPU")
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-loop.find_devices = lambda _: distribution.Devices(tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]), 1)
+loop.find_devices = lambda *_: distribution.Devices(tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]), 1)
 cli.main(sys.argv[1:])
 """
 

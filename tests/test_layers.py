@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support import assert_close
 
 from advtext.data.candidates import CandidateSampler
+from advtext.layers import lstm as lstm_module
 from advtext.layers import softmax
 from advtext.layers.embedding import NormalizedEmbedding
 from advtext.layers.lstm import LSTM, State
@@ -40,8 +41,9 @@ def test_embeddings_are_standard_over_the_running_text(counts, seed):
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("bfloat16", 3e-2)])
-def test_lstm_equals_keras_cell_with_resets_and_an_initial_state(precision, tolerance):
+def test_lstm_equals_keras_cell_with_resets_and_an_initial_state(precision, tolerance, monkeypatch):
     steps, lanes, width = 11, 3, 5
+    monkeypatch.setattr(lstm_module, "_MAX_STRETCH", 4)
     lstm, cell = LSTM(4, width, seed=0), keras.layers.LSTMCell(width)
     lstm.bias.assign(normal(0, 4 * width))
     cell.build((lanes, 4))
@@ -71,7 +73,8 @@ def test_lstm_equals_keras_cell_with_resets_and_an_initial_state(precision, tole
 
 @pytest.mark.parametrize("sampled", [True, False])
 def test_softmax_equals_tensorflows(sampled, monkeypatch):
-    monkeypatch.setattr(softmax, "_BLOCK_LOGITS", 1)  # Several blocks, the last one partly filled.
+    monkeypatch.setattr(softmax, "_BLOCK_LOGITS", 1)
+    monkeypatch.setattr(softmax, "_MIN_BLOCK_ROWS", 128)  # Several blocks, the last one partly filled.
     counts, tokens = list(range(40, 0, -1)), 300
     layer = softmax.SampledSoftmax(counts, 6, seed=0)
     outputs, weights = tf.Variable(normal(0, tokens, 6)), tf.abs(normal(1, tokens))

@@ -9,6 +9,7 @@ from advtext.errors import UserError
 from advtext.training.runtime import cores
 
 _MIN_ROWS_PER_SHARD = 16
+_WIDTH_PER_ROW = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Devices:
         return bool(tf.reduce_all(self.strategy.gather(local, 0) == value))
 
 
-def find_devices(batch_size: int) -> Devices:
+def find_devices(batch_size: int, width: int) -> Devices:
     gpus = tf.config.list_physical_devices("GPU")
     if os.environ.get("TF_CONFIG"):
         try:
@@ -44,5 +45,7 @@ def find_devices(batch_size: int) -> Devices:
         return Devices(strategy, 1)
     if gpus:
         return Devices(tf.distribute.MirroredStrategy() if len(gpus) > 1 else tf.distribute.get_strategy(), 1)
-    # One step of an LSTM is too small to split between cores, so each core takes a shard of the batch.
-    return Devices(tf.distribute.get_strategy(), max(1, min(cores(), batch_size // _MIN_ROWS_PER_SHARD)))
+    # One step of a narrow LSTM is too small to split between cores, so each core takes a shard of the batch.
+    # But each shard reads the whole kernel at every step, so a wide LSTM needs more rows to repay that.
+    fewest_rows = max(_MIN_ROWS_PER_SHARD, width // _WIDTH_PER_ROW)
+    return Devices(tf.distribute.get_strategy(), max(1, min(cores(), batch_size // fewest_rows)))

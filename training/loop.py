@@ -25,7 +25,7 @@ def train(
     settings: TrainingSettings, corpus: Corpus, run: RunFolder, pretrained: RunFolder | None, is_chief: bool
 ) -> None:
     """Trains up to `settings.max_steps`, from the run's checkpoint if it has one. Only the chief writes."""
-    devices = find_devices(settings.batch_size)
+    devices = find_devices(settings.batch_size, settings.rnn_cell_size)
     with devices.strategy.scope():
         task = make_task(settings, corpus, devices.shards)
         training_step = TrainingStep(settings, task, devices)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from advtext.data.batching import whole_documents
 from advtext.data.corpus import NO_CLASS, Documents, Integers
+from advtext.data.packing import Lanes
 from advtext.errors import UserError
 from advtext.layers.perturbations import log_probabilities
 from advtext.models.classifier import Classifier
@@ -20,6 +21,7 @@ from advtext.training.tasks import Model
 
 # Each document of a language model's batch costs a row of logits for the whole vocabulary.
 _MAX_LANGUAGE_MODEL_BATCH = 32
+_WIDE = 512
 
 
 class Scorer:
@@ -58,15 +60,19 @@ class Scorer:
             "errors": errors,
         }
 
+    def batches(self, documents: Documents) -> Iterator[tuple[Integers, Lanes]]:
+        model, classifies = self._model, isinstance(self._model, Classifier)
+        wide = classifies and model.settings.rnn_cell_size >= _WIDE
+        return whole_documents(
+            documents, self._batch_size, len(model.encoder.directions), not classifies, wide
+        )
+
     def _results(self, documents: Documents) -> Iterator[tuple[Integers, NDArray[Any]]]:
         """Runs a batch on each core, and keeps only a few more in waiting."""
-        moments, directions = self.moments(), len(self._model.encoder.directions)
-        batches = whole_documents(
-            documents, self._batch_size, directions, not isinstance(self._model, Classifier)
-        )
+        moments = self.moments()
         waiting: collections.deque[tuple[Integers, concurrent.futures.Future[Any]]] = collections.deque()
         with concurrent.futures.ThreadPoolExecutor(cores()) as pool:
-            for indices, lanes in batches:
+            for indices, lanes in self.batches(documents):
                 waiting.append((indices, pool.submit(self.forward, lanes, moments)))
                 if len(waiting) > 2 * cores():
                     indices, result = waiting.popleft()

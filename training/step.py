@@ -65,8 +65,8 @@ class TrainingStep:
     def on_replica(self, inputs: list[list[Any]], step: tf.Tensor) -> Losses:
         moments = self.moments()
         parts: list[Part] = []
-        for differentiate, shards in zip(self.differentiate, inputs, strict=True):
-            # One term after the other, so that they can use the same memory.
+        # One term after the other and the largest first, so that they can use the same memory.
+        for differentiate, shards in zip(self.differentiate[::-1], inputs[::-1], strict=True):
             with tf.control_dependencies([part.moments_gradient for part in parts]):
                 parts += [differentiate(shard, moments, step) for shard in shards]
         if self._devices.strategy.num_replicas_in_sync == 1:
