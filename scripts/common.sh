@@ -23,9 +23,18 @@ heading() {
   printf '\n== %s\n' "$1"
 }
 
-# print_error NAME EVAL_DIR
-print_error() {
-  python -c 'import json, sys
-print("{:30}{error_percent:6.2f}% of {examples:,} reviews".format(sys.argv[1], **json.load(sys.stdin)))' \
-    "$1" < "$2/metrics.json"
+# compare_on_test DIR: evaluates the classifiers DIR/none and DIR/at on DIR/data.
+compare_on_test() {
+  heading "Test error"
+  for method in none at; do
+    advtext evaluate --data_dir="$1/data" --checkpoint_dir="$1/$method" --eval_dir="$1/$method/test"
+  done
+  python - "$1" <<'PYTHON'
+import json, pathlib, sys
+
+print()
+for method, name in (("none", "Without"), ("at", "With")):
+    metrics = json.loads(pathlib.Path(sys.argv[1], method, "test/metrics.json").read_text())
+    print(name, "adversarial training: {error_percent:.2f}% error on {examples:,} reviews".format(**metrics))
+PYTHON
 }

@@ -20,9 +20,6 @@ for method in none at; do
   advtext train_classifier --data_dir="$out/data" --pretrained_model_dir="$out/lm" --train_dir="$out/$method" \
     --adv_training_method=$method --perturb_norm_length=0.3 --keep_prob_emb=0.9 \
     --learning_rate=0.006 --learning_rate_decay_factor=0.998 --max_steps=900 --validate_steps=300
-  advtext evaluate --data_dir="$out/data" --checkpoint_dir="$out/$method" --eval_dir="$out/$method/test"
 done
 
-heading "Test error"
-print_error "without adversarial training" "$out/none/test"
-print_error "with adversarial training" "$out/at/test"
+compare_on_test "$out"
