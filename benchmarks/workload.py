@@ -108,8 +108,12 @@ def measure(step: Callable[[int], object], steps: int, rows: int, warm_up: int =
     for number in range(warm_up, warm_up + steps):
         step(number)
     seconds = time.perf_counter() - started
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return {"documents_per_second": steps * rows / seconds, "peak_gb": peak / 1e9}
+    peak = gigabytes(resource.getrusage(resource.RUSAGE_SELF))
+    return {"documents_per_second": steps * rows / seconds, "peak_gb": peak}
+
+
+def gigabytes(usage: resource.struct_rusage) -> float:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def product_rate(multiply: Callable[[], object], size: int) -> dict[str, float]:

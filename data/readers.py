@@ -16,7 +16,7 @@ from advtext.errors import UserError
 from advtext.files import read_text
 from advtext.settings import Source
 
-MAX_CELL_CHARACTERS = 100_000_000
+MAX_CHARACTERS = 2_000_000  # Of a document. Scoring needs memory in proportion to the longest one.
 _MAX_HEADING_LINES = 4
 _CLASS = r" *(-?\d{1,30})(?:\.0*)? *"
 _HEADER = re.compile(r"\W*(class|label|category|target|topic|sentiment)", re.IGNORECASE)
@@ -80,7 +80,9 @@ def _imdb_reviews(folder: Path) -> Iterator[tuple[int, str]]:
             raise UserError(f"{folder / name} is not named ID_RATING.txt, as aclImdb's reviews are.")
         numbered.append((int(match[1]), name))
     for number, name in sorted(numbered):
-        yield number, read_text(folder / name)
+        if len(text := read_text(folder / name)) > MAX_CHARACTERS:
+            raise UserError(f"{folder / name} is longer than {MAX_CHARACTERS:,} characters.")
+        yield number, text
 
 
 def _dbpedia(source: Source) -> Iterator[Document]:
@@ -109,7 +111,7 @@ def _train_and_test(root: Path, columns: int) -> Iterator[Document]:
 
 def _csv_rows(path: Path, columns: int) -> Iterator[tuple[int, list[str]]]:
     """Rows that hold anything, each with its line number."""
-    csv.field_size_limit(MAX_CELL_CHARACTERS)
+    csv.field_size_limit(MAX_CHARACTERS)
     with path.open(encoding="utf-8-sig", newline="") as file:
         try:
             heading_lines, separator = _find_first_row(file)

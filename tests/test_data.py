@@ -114,6 +114,7 @@ def test_an_untidy_csv_gives_the_clean_corpus(two_classes, tmp_path, heading, op
         (b"1,a\n2;b\n", "line 2: expected 2 columns separated by ','"),
         (b"1,a\n2,b,c\n", "line 2: expected 2 columns"),
         (b'1,"a\n2,b\n', "unexpected end of data"),
+        pytest.param(b"1," + b"a " * 1_000_001, "line 1: field larger than field limit", id="too long"),
         ("1,café\n".encode("latin-1"), "not UTF-8"),
     ],
 )

@@ -1,0 +1,20 @@
+"""Folders that released versions wrote must keep opening. Add one for each format; never rewrite them."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from support import read_json, run
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.mark.parametrize("version", ["format_1"])
+def test_a_stored_run_scores_as_it_did_and_resumes(version, tmp_path):
+    folder = shutil.copytree(STORED / version, tmp_path / version)
+    run("evaluate", data_dir=folder / "data", checkpoint_dir=folder / "run", eval_dir=tmp_path)
+    expected = read_json(folder / "metrics.json")
+    assert read_json(tmp_path / "metrics.json") == expected | {"loss": pytest.approx(expected["loss"], 1e-4)}
+    settings = read_json(folder / "run/run.json")["settings"]
+    run("train_classifier", **settings, data_dir=folder / "data", train_dir=folder / "run", max_steps=41)
+    assert [each["step"] for each in read_json(folder / "run/progress.json")["validations"]] == [40, 41]
