@@ -23,17 +23,17 @@ heading() {
   printf '\n== %s\n' "$1"
 }
 
-# compare_on_test DIR: evaluates the classifiers DIR/none and DIR/at on DIR/data.
+# compare_on_test DIR METHOD: evaluates the classifiers DIR/none and DIR/METHOD on DIR/data.
 compare_on_test() {
   heading "Test error"
-  for method in none at; do
+  for method in none "$2"; do
     advtext evaluate --data_dir="$1/data" --checkpoint_dir="$1/$method" --eval_dir="$1/$method/test"
   done
-  python - "$1" <<'PYTHON'
+  python - "$1" "$2" <<'PYTHON'
 import json, pathlib, sys
 
 print()
-for method, name in (("none", "Without"), ("at", "With")):
+for method, name in (("none", "Without"), (sys.argv[2], "With")):
     metrics = json.loads(pathlib.Path(sys.argv[1], method, "test/metrics.json").read_text())
     print(name, "adversarial training: {error_percent:.2f}% error on {examples:,} reviews".format(**metrics))
 PYTHON

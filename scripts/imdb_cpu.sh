@@ -15,15 +15,15 @@ advtext pretrain_lm --data_dir="$out/data" --train_dir="$out/lm" \
   --embedding_dims=128 --rnn_cell_size=256 --num_candidate_samples=256 --keep_prob_emb=0.9 \
   --batch_size=64 --learning_rate=0.004 --learning_rate_decay_factor=0.9998 --max_steps=9000
 
-shared=(--data_dir="$out/data" --pretrained_model_dir="$out/lm" --learning_rate=0.004 --validate_steps=200)
+shared=(--data_dir="$out/data" --pretrained_model_dir="$out/lm"
+  --keep_prob_emb=0.8 --learning_rate_decay_factor=0.999 --validate_steps=200)
 
 heading "Classifier without adversarial training"
-# It overfits after a few epochs.
-advtext train_classifier "${shared[@]}" --train_dir="$out/none" \
-  --keep_prob_emb=0.8 --learning_rate_decay_factor=0.999 --max_steps=600
+# It overfits after two epochs.
+advtext train_classifier "${shared[@]}" --train_dir="$out/none" --learning_rate=0.004 --max_steps=600
 
-heading "Classifier with adversarial training"
-advtext train_classifier "${shared[@]}" --train_dir="$out/at" --adv_training_method=at --perturb_norm_length=4 \
-  --keep_prob_emb=0.7 --learning_rate_decay_factor=0.9993 --max_steps=3000
+heading "Classifier with adversarial and virtual adversarial training"
+advtext train_classifier "${shared[@]}" --train_dir="$out/atvat" --learning_rate=0.002 --max_steps=1600 \
+  --adv_training_method=atvat --perturb_norm_length=3
 
-compare_on_test "$out"
+compare_on_test "$out" atvat

@@ -22,4 +22,4 @@ for method in none at; do
     --learning_rate=0.006 --learning_rate_decay_factor=0.998 --max_steps=900 --validate_steps=300
 done
 
-compare_on_test "$out"
+compare_on_test "$out" at
