@@ -54,7 +54,8 @@ def test_peers_give_the_same_losses_before_and_after_an_update(two_classes, kind
     if kind == "inference":
         predictions = Scorer(task.model).log_probabilities(with_advtext.documents_of(job))
         for peer in peers(job):
-            assert_close(np.sort(peer(job.batches[1])), np.sort(predictions[:, 1] - predictions[:, 0]))
+            logits = np.concatenate([peer(batches) for batches in job.batches[1:]])
+            assert_close(np.sort(logits), np.sort(predictions[:, 1] - predictions[:, 0]))
         return
     ours = [sum(loss for name, loss in step(n).items() if name != "gradient_norm") for n in range(2)]
     for peer in peers(job):
