@@ -7,6 +7,7 @@ import argparse
 import importlib.metadata
 import json
 import platform
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -20,7 +21,9 @@ from advtext.data.stages import gen_data, gen_vocab
 from advtext.errors import UserError
 from advtext.training.runtime import cores
 
-CONTENDERS = ("advtext/float32", "keras/xla", "keras/plain", "torch/padded", "torch/grouped")
+CONTENDERS = ("advtext/float32", "torch/grouped", "torch/padded", "keras/xla", "keras/plain")
+# The closest pair, for which a machine's noise matters most. Their two timings are averaged.
+_TIMED_TWICE = ("advtext/float32", "torch/grouped")
 _PRODUCT_SIZE = 4096
 
 
@@ -33,12 +36,16 @@ def time_all(corpus: Corpus, sizes: list[str], kinds: list[str], contenders: lis
         row: dict[str, Any] = {"size": size, "step": kind}
         if kind == "vat":
             row["operations_per_document"] = necessary_operations(job)
-        for contender in contenders:
+        for contender in [*contenders, *(name for name in _TIMED_TWICE if name in contenders)]:
             library, _, variant = contender.partition("/")
-            row[contender] = in_new_process(f"with_{library}", "time_job", job, variant)
-            print(size, kind, contender, row[contender], file=sys.stderr, flush=True)
+            row.setdefault(contender, []).append(in_new_process(f"with_{library}", "time_job", job, variant))
+            print(size, kind, contender, row[contender][-1], file=sys.stderr, flush=True)
         rows.append(row)
     return {"matrix_product": products, "rows": rows}
+
+
+def _speed(timings: list[dict[str, float]]) -> float:
+    return statistics.harmonic_mean(each["documents_per_second"] for each in timings)
 
 
 def table(results: dict[str, Any]) -> str:
@@ -48,14 +55,17 @@ def table(results: dict[str, Any]) -> str:
     ]
     rate = max(each["gflops"] for each in results["matrix_product"].values())
     notes = [f"Matrix product: {rate:.0f} GFLOP/s."]
-    speeds = {
-        (row["size"], row["step"]): row[CONTENDERS[0]]["documents_per_second"] for row in results["rows"]
-    }
+    speeds = {(row["size"], row["step"]): _speed(row[CONTENDERS[0]]) for row in results["rows"]}
     for row in results["rows"]:
         size, ours = row["size"], speeds[row["size"], row["step"]]
-        cells = [size, row["step"], f"{ours:,.1f}", f"{row[CONTENDERS[0]]['peak_gb']:.1f}"]
+        cells = [
+            size,
+            row["step"],
+            f"{ours:,.1f}",
+            f"{max(each['peak_gb'] for each in row[CONTENDERS[0]]):.1f}",
+        ]
         for peer in ("keras/", "torch/padded", "torch/grouped"):
-            theirs = [each["documents_per_second"] for name, each in row.items() if name.startswith(peer)]
+            theirs = [_speed(each) for name, each in row.items() if name.startswith(peer)]
             cells.append(f"{ours / max(theirs):.2f}x" if theirs else "not run")
         lines.append(f"| {' | '.join(cells)} |")
         if row["step"] == "vat":

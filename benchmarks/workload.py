@@ -5,6 +5,7 @@ import dataclasses
 import importlib
 import json
 import multiprocessing
+import os
 import resource
 import sys
 import time
@@ -12,6 +13,7 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -127,5 +129,10 @@ def _call(module: str, function: str, *arguments: Any) -> Any:
 
 
 def in_new_process(module: str, function: str, *arguments: Any) -> Any:
-    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    """advtext keeps a step's scratch memory for the next one, so glibc is told to do that for the peers."""
+    keep_memory = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**36)}
+    with (
+        mock.patch.dict(os.environ, keep_memory if module in ("with_keras", "with_torch") else {}),
+        concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
+    ):
         return pool.submit(_call, module, function, *arguments).result()
