@@ -66,7 +66,7 @@ def table(results: dict[str, Any]) -> str:
         ]
         for peer in ("keras/", "torch/padded", "torch/grouped"):
             theirs = [_speed(each) for name, each in row.items() if name.startswith(peer)]
-            cells.append(f"{ours / max(theirs):.2f}x" if theirs else "not run")
+            cells.append(f"{ours / max(theirs):.2f}x" if any(theirs) else "not run")
         lines.append(f"| {' | '.join(cells)} |")
         if row["step"] == "vat":
             share = ours * row["operations_per_document"] / (rate * 1e9)

@@ -137,4 +137,7 @@ def time_job(job: Job, variant: str) -> dict[str, float]:
     for batch in (pad(job, each, to_window=True) for terms in job.batches for each in terms):
         dropout = np.ones((job.batch_size, 1, job.embedding), np.float32)
         trainer.prefix_state(batch, trainer.moments(), dropout)
-    return measure(lambda step: trainer(job.batches[step]), job.steps, job.batch_size)
+    try:
+        return measure(lambda step: trainer(job.batches[step]), job.steps, job.batch_size)
+    except tf.errors.ResourceExhaustedError:  # Under XLA, AT at the paper's size asks for over 25 GB.
+        return {"documents_per_second": 0.0, "out_of_memory": True}
