@@ -15,7 +15,7 @@ from workload import Job
 
 from advtext.training.distribution import Devices
 from advtext.training.scoring import Scorer
-from advtext.training.step import compiled
+from advtext.training.step import as_tensors, compiled
 
 _CHECKED_CALLS = 2  # The second one sees the first one's update.
 
@@ -24,8 +24,6 @@ def export(job: Job, folder: Path) -> None:
     import tensorflow as tf  # After with_advtext has set it up.
 
     task, step = with_advtext.build(job, Devices(tf.distribute.get_strategy(), 1))
-    for name, value in job.initial_weights().items():
-        task.model.named_weights()[name].assign(value)
     variables = step.optimizer.variables() | {"shares": task.model.encoder.embedding.shares.value}
     names = {id(variable.handle): name for name, variable in variables.items()}
     calls: list[Any]
@@ -40,8 +38,7 @@ def export(job: Job, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     programs: dict[str, dict[str, Any]] = {}
     records, arrays = [], {}
-    for number, call in enumerate(calls):
-        call = tf.nest.map_structure(lambda each: each if each is None else tf.constant(each), call)
+    for number, call in enumerate(as_tensors(calls)):
         inputs = [each.numpy() for each in tf.nest.flatten(call) if each is not None]
         arrays |= {f"{number}/{place}": each for place, each in enumerate(inputs)}
         shapes = str([each.shape for each in inputs])

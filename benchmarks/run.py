@@ -10,6 +10,7 @@ import platform
 import statistics
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +28,12 @@ _TIMED_TWICE = ("advtext/float32", "torch/grouped")
 _PRODUCT_SIZE = 4096
 
 
-def time_all(corpus: Corpus, sizes: list[str], kinds: list[str], contenders: list[str]) -> dict[str, Any]:
-    libraries = sorted({"advtext", "torch"} & {name.partition("/")[0] for name in contenders})
-    products = {name: in_new_process(f"with_{name}", "time_product", _PRODUCT_SIZE) for name in libraries}
-    rows = []
+def time_products(libraries: set[str]) -> dict[str, Any]:
+    names = sorted({"advtext", "torch"} & libraries)
+    return {name: in_new_process(f"with_{name}", "time_product", _PRODUCT_SIZE) for name in names}
+
+
+def time_rows(corpus: Corpus, sizes: list[str], kinds: list[str], contenders: list[str]) -> Iterator[Any]:
     for size, kind in ((size, kind) for size in sizes for kind in kinds):
         job = make_job(corpus, kind, **SIZES[size])
         row: dict[str, Any] = {"size": size, "step": kind}
@@ -40,8 +43,7 @@ def time_all(corpus: Corpus, sizes: list[str], kinds: list[str], contenders: lis
             library, _, variant = contender.partition("/")
             row.setdefault(contender, []).append(in_new_process(f"with_{library}", "time_job", job, variant))
             print(size, kind, contender, row[contender][-1], file=sys.stderr, flush=True)
-        rows.append(row)
-    return {"matrix_product": products, "rows": rows}
+        yield row
 
 
 def _speed(timings: list[dict[str, float]]) -> float:
@@ -107,10 +109,12 @@ def main() -> None:
                 in_new_process("export", "export", job, options.export / f"{size}-{kind}")
             return
         contenders = [CONTENDERS[0], *options.peers]
-        results = {"machine": machine({name.partition("/")[0] for name in contenders})}
-        results |= time_all(corpus, options.sizes, options.steps, contenders)
-    if options.output:
-        options.output.write_text(json.dumps(results, indent=1) + "\n")
+        libraries, rows = {name.partition("/")[0] for name in contenders}, []
+        results = {"machine": machine(libraries), "matrix_product": time_products(libraries), "rows": rows}
+        for row in time_rows(corpus, options.sizes, options.steps, contenders):
+            rows.append(row)
+            if options.output:  # After each row, so that an interruption loses only one.
+                options.output.write_text(json.dumps(results, indent=1) + "\n")
     print(table(results))
 
 

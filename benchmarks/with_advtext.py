@@ -48,6 +48,8 @@ def build(job: Job, devices: Devices, **changes: Any) -> tuple[Task, TrainingSte
     settings = settings_for(job, **changes)
     with devices.strategy.scope():
         task = make_task(settings, Corpus(Path(job.data_dir)), devices.shards)
+        for name, value in job.initial_weights().items():
+            task.model.named_weights()[name].assign(value)
         return task, TrainingStep(settings, task, devices)
 
 
@@ -63,7 +65,7 @@ def time_job(job: Job, variant: str) -> dict[str, float]:
     task, step = build(job, find_devices(job.batch_size, job.width), precision=variant)
     if job.kind != "inference":
         return measure(step, job.steps, job.batch_size)
-    scorer, documents = Scorer(task.averaged, job.batch_size), documents_of(job)
+    scorer, documents = Scorer(task.model, job.batch_size), documents_of(job)
     return measure(lambda _: scorer.log_probabilities(documents), 1, len(documents))
 
 

@@ -129,8 +129,8 @@ def whole_documents(
         indices = order[begin : begin + rows]
         group = documents.take(np.resize(indices, rows))
         count = group.lengths * (np.arange(rows) < len(indices))
-        layout = pack(count, lanes=-(-rows // 2))
-        if not wide or layout.lanes * layout.steps > 1.1 * count.sum():
+        layout = pack(count, lanes=-(-rows // (2 if wide else 8)))
+        if wide and layout.lanes * layout.steps > 1.1 * count.sum():
             layout = pack(count, lanes=-(-rows // 8))
         steps = _MIN_SCORING_STEPS  # Unused steps are not computed, so a few roomy shapes will do.
         while steps < layout.steps:

@@ -21,6 +21,14 @@ class State(NamedTuple):
     cell: tf.Tensor
 
 
+class _Kernel(NamedTuple):
+    of_inputs: tf.Tensor
+    of_outputs: tf.Tensor
+
+
+Recurrence = Callable[[tf.Tensor, tf.Tensor, State], State]
+
+
 class LSTM(keras.layers.Layer):
     """One kernel, input rows first. Gates: input, candidate, forget, output. No forget bias is added."""
 
@@ -44,8 +52,7 @@ class LSTM(keras.layers.Layer):
             initial: each lane's state before the first step. No gradient goes to it, or through the cells.
             precision: of the factors of matrix products. Sums, gates and states are always float32.
         """
-        keep = tf.cast(carry, tf.float32)[..., None]
-        initial = State(*map(tf.stop_gradient, initial))
+        keep, initial = _keep(carry), State(*map(tf.stop_gradient, initial))
 
         @tf.custom_gradient
         def recurrence(
@@ -53,12 +60,12 @@ class LSTM(keras.layers.Layer):
         ) -> tuple[tuple[tf.Tensor, tf.Tensor], Callable[..., tuple[tf.Tensor, ...]]]:
             # Hidden from tapes, which would otherwise make the loops save all that they compute.
             inputs, kernel, bias = map(tf.stop_gradient, (inputs, kernel, bias))
-            kernel = tf.cast(kernel, precision)
-            gates, states = _forward(inputs, kernel, bias, keep, initial)
+            parts = self._split(kernel, precision)
+            gates, states = _forward(inputs, parts, bias, keep, initial, save_gates=True)
 
             def gradient(d_outputs: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, ...]:
                 d_outputs = tf.stop_gradient(d_outputs)
-                return _backward(inputs, kernel, keep, initial, gates, states, d_outputs)
+                return _backward(inputs, parts, keep, initial, gates, states, d_outputs)
 
             return (states.output, states.cell), gradient
 
@@ -66,6 +73,20 @@ class LSTM(keras.layers.Layer):
             inputs, tf.convert_to_tensor(self.kernel), tf.convert_to_tensor(self.bias)
         )
         return State(outputs, tf.stop_gradient(cells))
+
+    def without_gradients(self, precision: str) -> Recurrence:
+        """The same function for a loop over chunks: it splits the kernel once, and saves no gates."""
+        parts = _Kernel(*materialized(*self._split(tf.stop_gradient(self.kernel), precision)))
+        bias = tf.stop_gradient(self.bias)
+        return lambda inputs, carry, initial: _forward(inputs, parts, bias, _keep(carry), initial, False)[1]
+
+    def _split(self, kernel: tf.Tensor, precision: str) -> _Kernel:
+        kernel = tf.cast(kernel, precision)
+        return _Kernel(kernel[: -self.width], kernel[-self.width :])
+
+
+def _keep(carry: tf.Tensor) -> tf.Tensor:
+    return tf.cast(carry, tf.float32)[..., None]
 
 
 def _rows(steps: tf.Tensor) -> tf.Tensor:
@@ -77,25 +98,24 @@ def _buffer(count: int, *shape: int) -> tf.TensorArray:
 
 
 def _forward(
-    inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, keep: tf.Tensor, initial: State
+    inputs: tf.Tensor, kernel: _Kernel, bias: tf.Tensor, keep: tf.Tensor, initial: State, save_gates: bool
 ) -> tuple[tf.Tensor, State]:
-    steps, lanes, input_width = inputs.shape
-    width, recurrent = kernel.shape[1] // 4, kernel[input_width:]
+    (steps, lanes, _), width = inputs.shape, kernel.of_outputs.shape[0]
     # sigmoid(x) = tanh(x / 2) / 2 + 1 / 2, so one tanh serves all four gates.
     scale = tf.repeat([0.5, 1.0, 0.5, 0.5], width)
 
     def step(t: tf.Tensor, state: State, saved: list[tf.TensorArray]) -> tuple[Any, ...]:
-        summed = saved[0].read(t) + product(state.output * keep[t], recurrent) + bias
+        summed = saved[0].read(t) + product(state.output * keep[t], kernel.of_outputs) + bias
         gates = tf.tanh(summed * scale) * scale + (1 - scale)
         input_gate, candidate, forget, output_gate = tf.split(gates, 4, 1)
         cell = forget * state.cell * keep[t] + input_gate * candidate
         state = State(output_gate * tf.tanh(cell), cell)
-        saved = [array.write(t, value) for array, value in zip(saved, (gates, *state), strict=True)]
-        return t + 1, state, saved
+        states = [array.write(t, value) for array, value in zip(saved[1:], state, strict=True)]
+        return t + 1, state, [saved[0].write(t, gates) if save_gates else saved[0], *states]
 
     saved = [_buffer(steps, lanes, size) for size in (4 * width, width, width)]
     # The gates' buffer starts out with the inputs' projection, which each step reads and then overwrites.
-    saved[0] = saved[0].unstack(tf.reshape(product(_rows(inputs), kernel[:input_width]), [steps, lanes, -1]))
+    saved[0] = saved[0].unstack(tf.reshape(product(_rows(inputs), kernel.of_inputs), [steps, lanes, -1]))
     *_, saved = tf.while_loop(lambda t, *_: t < steps, step, (0, initial, saved))
     gates, outputs, cells = (array.stack() for array in saved)
     return gates, State(outputs, cells)
@@ -103,7 +123,7 @@ def _forward(
 
 def _backward(
     inputs: tf.Tensor,
-    kernel: tf.Tensor,
+    kernel: _Kernel,
     keep: tf.Tensor,
     initial: State,
     gates: tf.Tensor,
@@ -114,7 +134,7 @@ def _backward(
     steps, lanes, input_width = inputs.shape
     stretches = -(-steps // _MAX_STRETCH)
     length = -(-steps // stretches)
-    to_inputs, to_state = transposed(kernel[:input_width]), transposed(kernel[input_width:])
+    to_inputs, to_state = map(transposed, kernel)
 
     def before(t: tf.Tensor, first: tf.Tensor, rest: tf.Tensor) -> tf.Tensor:
         """The part of the state that the step or steps `t` start from."""
@@ -148,7 +168,7 @@ def _backward(
         start = (times[-1], d_state, _buffer(length, *gates.shape[1:]))
         _, d_state, saved = tf.while_loop(lambda t, *_: t >= index * length, step, start)
         d_summed = _rows(saved.stack())
-        factor = tf.cast(d_summed, kernel.dtype)
+        factor = tf.cast(d_summed, to_state.dtype)
         joined = tf.concat([tf.gather(inputs, times), before(times, initial.output, states.output)], 2)
         return (
             index - 1,
@@ -163,6 +183,6 @@ def _backward(
         State(*map(tf.zeros_like, initial)),
         _buffer(stretches, length * lanes, input_width),
     )
-    sums = (tf.zeros(kernel.shape), tf.zeros(kernel.shape[1]))
+    sums = (tf.zeros([input_width + to_state.shape[1], gates.shape[2]]), tf.zeros(gates.shape[2]))
     *_, d_inputs, d_kernel, d_bias = tf.while_loop(lambda index, *_: index >= 0, stretch, (*start, *sums))
     return tf.reshape(d_inputs.stack(), [-1, lanes, input_width])[:steps], d_kernel, d_bias

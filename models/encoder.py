@@ -1,5 +1,6 @@
 """Embedding and LSTMs: the part that the language model hands to the classifier."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import tensorflow as tf
 from advtext.data.batching import Batch
 from advtext.data.packing import CHUNK_STEPS, Lanes
 from advtext.layers.embedding import NormalizedEmbedding
-from advtext.layers.lstm import LSTM, State
+from advtext.layers.lstm import LSTM, Recurrence, State
 from advtext.models.randomness import Randomness, derive_seed
 from advtext.settings import ModelSettings
 
@@ -70,7 +71,10 @@ class Encoder(keras.layers.Layer):
 
     def outputs(self, embedded: tf.Tensor, context: Context) -> list[tf.Tensor]:
         """The top layer's [steps, lanes, width], for each direction."""
-        states = self._recur(embedded, context.lanes.position, context.initial, context.precision)
+        stacks = [
+            [functools.partial(lstm, precision=context.precision) for lstm in each] for each in self.stacks
+        ]
+        states = _recur(stacks, embedded, context.lanes.position, context.initial)
         return [stack[-1].output for stack in states]
 
     def is_word(self, tokens: tf.Tensor) -> tf.Tensor:
@@ -89,12 +93,13 @@ class Encoder(keras.layers.Layer):
 
         Returns each row's last state, and the sum over chunks of `score(steps, top outputs)`.
         """
+        stacks = [[lstm.without_gradients(precision) for lstm in stack] for stack in self.stacks]
 
         def chunk(begin: tf.Tensor, state: States, ends: States, total: tf.Tensor) -> tuple[Any, ...]:
             steps = begin + tf.range(CHUNK_STEPS)
             tokens, document = tf.gather(lanes.tokens, steps, axis=1), tf.gather(lanes.document, steps)
             embedded = self._look_up(tokens, document, moments, masks)
-            states = self._recur(embedded, tf.gather(lanes.position, steps), state, precision)
+            states = _recur(stacks, embedded, tf.gather(lanes.position, steps), state)
             step = lanes.last_step - begin
             ends_here = ((step >= 0) & (step < CHUNK_STEPS))[:, None]
             step = tf.clip_by_value(step, 0, CHUNK_STEPS - 1)
@@ -117,18 +122,21 @@ class Encoder(keras.layers.Layer):
         embedded = self.embedding(tokens, moments)
         return embedded if masks is None else embedded * tf.gather(masks, document, axis=1)
 
-    def _recur(self, embedded: tf.Tensor, position: tf.Tensor, initial: States, precision: str) -> States:
-        states: States = []
-        for inputs, stack, starts in zip(tf.unstack(embedded), self.stacks, initial, strict=True):
-            states.append([])
-            for lstm, start in zip(stack, starts, strict=True):
-                states[-1].append(lstm(inputs, position > 0, start, precision=precision))
-                inputs = states[-1][-1].output
-        return states
-
     def _zero_states(self, rows: int) -> States:
         zeros = tf.zeros([rows, self.settings.rnn_cell_size])
         return [[State(zeros, zeros) for _ in stack] for stack in self.stacks]
+
+
+def _recur(
+    stacks: Sequence[Sequence[Recurrence]], embedded: tf.Tensor, position: tf.Tensor, initial: States
+) -> States:
+    states: States = []
+    for inputs, stack, starts in zip(tf.unstack(embedded), stacks, initial, strict=True):
+        states.append([])
+        for lstm, start in zip(stack, starts, strict=True):
+            states[-1].append(lstm(inputs, position > 0, start))
+            inputs = states[-1][-1].output
+    return states
 
 
 def pick(values: tf.Tensor, step: tf.Tensor, lane: tf.Tensor) -> tf.Tensor:

@@ -49,8 +49,6 @@ def test_peers_give_the_same_losses_before_and_after_an_update(two_classes, kind
     monkeypatch.setattr(CandidateSampler, "draw", lambda *_: candidates)
     monkeypatch.setattr(Randomness, "normal", lambda _, purpose, shape: tf.ones(shape))
     task, step = with_advtext.build(job, find_devices(job.batch_size, job.width))
-    for name, value in job.initial_weights().items():
-        task.model.named_weights()[name].assign(value)
     if kind == "inference":
         predictions = Scorer(task.model).log_probabilities(with_advtext.documents_of(job))
         for peer in peers(job):

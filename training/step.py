@@ -20,6 +20,10 @@ from advtext.training.tasks import Task, Term
 compiled = functools.partial(tf.function, jit_compile=True, autograph=False)
 
 
+def as_tensors(arrays: Any) -> Any:
+    return tf.nest.map_structure(lambda each: each if each is None else tf.constant(each), arrays)
+
+
 class Part(NamedTuple):
     """One shard's contribution to a step. Tables have sparse gradients: the rows that were looked up."""
 
@@ -51,9 +55,7 @@ class TrainingStep:
 
     def inputs(self, step: int, replica: int = 0) -> list[list[Any]]:
         """By term, then by shard."""
-        drawn = [term.draw(step, self._devices.shards_of(replica)) for term in self._task.terms]
-        tensors: list[list[Any]] = tf.nest.map_structure(lambda x: x if x is None else tf.constant(x), drawn)
-        return tensors
+        return [as_tensors(term.draw(step, self._devices.shards_of(replica))) for term in self._task.terms]
 
     def _on_all_replicas(self, inputs: Any, step: tf.Tensor) -> Losses:
         strategy = self._devices.strategy
