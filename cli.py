@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Sequence
 
-from advtext import evaluate, gen_data, gen_vocab, pretrain_lm, train_classifier
+from advtext import evaluate, fit, gen_data, gen_vocab, predict, pretrain_lm, train_classifier
 
 _STAGES = {
     module.__name__.rpartition(".")[2]: module
-    for module in (gen_vocab, gen_data, pretrain_lm, train_classifier, evaluate)
+    for module in (fit, predict, gen_vocab, gen_data, pretrain_lm, train_classifier, evaluate)
 }
 
 

@@ -63,8 +63,8 @@ def parse_flags(kind: type[Settings], arguments: Sequence[str]) -> dict[str, Any
     if "adv_training_method" in given:  # The release spells "none" as nothing.
         given["adv_training_method"] = given["adv_training_method"].lower() or "none"
     # Shells leave the tilde in --flag=~/path alone.
-    paths = {name for name, value in given.items() if name.endswith(("_dir", "_file")) and value}
-    return given | {name: str(Path(given[name]).expanduser()) for name in paths}
+    paths = [field.name for field in dataclasses.fields(kind) if field.metadata.get("is_path")]
+    return given | {name: str(Path(given[name]).expanduser()) for name in paths if given.get(name)}
 
 
 def describe_flags(kind: type[Settings]) -> str:

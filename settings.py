@@ -28,6 +28,10 @@ def one_of(*choices: str) -> Rule:
 POSITIVE = Rule("above 0", lambda value: 0 < value < math.inf)
 FRACTION = Rule("above 0 and at most 1", lambda value: 0 < value <= 1)
 REQUIRED = Rule("given", bool)
+POOLINGS = Rule(
+    "last, max or mean, or several with commas between them",
+    lambda value: set(value.split(",")) <= {"last", "max", "mean"},
+)
 
 
 def setting(default: Any, meaning: str, rule: Rule | None = None, *, changes_result: bool = True) -> Any:
@@ -36,8 +40,10 @@ def setting(default: Any, meaning: str, rule: Rule | None = None, *, changes_res
     return dataclasses.field(default=default, metadata=metadata)
 
 
-def folder(meaning: str, rule: Rule | None = REQUIRED) -> Any:
-    return setting("", meaning, rule, changes_result=False)
+def path(meaning: str, rule: Rule | None = REQUIRED) -> Any:
+    """A file or a folder. What it holds may change the result, but where it is does not."""
+    metadata = {"meaning": meaning, "rule": rule, "changes_result": False, "is_path": True}
+    return dataclasses.field(default="", metadata=metadata)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,6 +54,12 @@ class Settings:
             if rule and not rule.holds(value):
                 instead = "" if value == "" else f", not {value}"
                 raise UserError(f"--{field.name} must be {rule.wanted}{instead}.")
+
+    @classmethod
+    def recorded(cls, record: Mapping[str, Any]) -> dict[str, Any]:
+        """This group's decisive settings in a stored `record`. One that it lacks was at its default."""
+        fields = (field for field in dataclasses.fields(cls) if field.metadata["changes_result"])
+        return {field.name: record.get(field.name, field.default) for field in fields}
 
     def decisive(self, group: "type[Settings] | None" = None) -> dict[str, Any]:
         """The settings that change the result, or those of them that belong to `group`."""
@@ -68,15 +80,45 @@ def resolve(kind: type[S], given: Mapping[str, Any], known: Mapping[str, Any], o
 
 
 @dataclasses.dataclass(frozen=True)
-class Source(Settings):
-    dataset: str = setting("imdb", "The data set.", one_of("imdb", "dbpedia", "rcv1", "movie_reviews"))
-    imdb_input_dir: str = folder("An aclImdb folder. Without it, tensorflow-datasets fetches IMDB.", None)
+class Tokenization(Settings):
+    lowercase: bool = setting(True, "Lower-case the text.")
+    tokenizer: str = setting(
+        "paper", "general keeps punctuation, and splits scripts without spaces.", one_of("paper", "general")
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class TextColumn(Settings):
+    text_column: str = setting("text", "The name of the CSV column that holds the text.", REQUIRED)
+
+
+@dataclasses.dataclass(frozen=True)
+class Columns(TextColumn):
+    label_column: str = setting("label", "The name of the CSV column that holds the class.", REQUIRED)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.text_column.strip().casefold() == self.label_column.strip().casefold():
+            raise UserError("--text_column and --label_column must name different columns.")
+
+
+_TRAIN = "A CSV file with a header, texts and labels. Rows without a label are unlabelled text."
+_UNLABELED = "A CSV file of more texts. Any labels in it are ignored."
+_TEST = "A CSV file of texts and labels that is only scored."
+
+
+@dataclasses.dataclass(frozen=True)
+class Source(Tokenization, Columns):
+    dataset: str = setting("imdb", "The data set.", one_of("imdb", "dbpedia", "rcv1", "movie_reviews", "csv"))
+    train_file: str = path(_TRAIN, None)
+    unlabeled_file: str = path(_UNLABELED, None)
+    test_file: str = path(_TEST, None)
+    imdb_input_dir: str = path("An aclImdb folder. Without it, tensorflow-datasets fetches IMDB.", None)
     imdb_validation_pos_start_id: int = setting(10621, "First positive review held out.", at_least(0))
     imdb_validation_neg_start_id: int = setting(10625, "First negative review held out.", at_least(0))
-    dbpedia_input_dir: str = folder("A folder with train.csv and test.csv: class, title, abstract.", None)
-    rcv1_input_dir: str = folder("A folder with train.csv, test.csv and unlab.csv: class, text.", None)
-    lowercase: bool = setting(True, "Lower-case the text.")
-    output_dir: str = folder("Where the vocabulary and the encoded corpus go.")
+    dbpedia_input_dir: str = path("A folder with train.csv and test.csv: class, title, abstract.", None)
+    rcv1_input_dir: str = path("A folder with train.csv, test.csv and unlab.csv: class, text.", None)
+    output_dir: str = path("Where the vocabulary and the encoded corpus go.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,7 +131,7 @@ class VocabularySettings(Source):
 
 @dataclasses.dataclass(frozen=True)
 class CorpusSettings(Source):
-    vocab_file: str = folder("A vocab.txt from elsewhere, with vocab_freq.txt beside it.", None)
+    vocab_file: str = path("A vocab.txt from elsewhere, with vocab_freq.txt beside it.", None)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,12 +146,20 @@ class Architecture(Settings):
 
 
 @dataclasses.dataclass(frozen=True)
-class ModelSettings(Architecture):
-    data_dir: str = folder("The output folder of gen_data.")
+class Sizes(Architecture):
+    """All that decides a model's shape."""
+
     vocab_size: int = setting(0, "Words, with end-of-sequence. Taken from the data; checked if given.")
     num_classes: int = setting(0, "Classes. Taken from the data; checked if given.")
+    pooling: str = setting("last", "What the classifier's head sees of the LSTM's outputs.", POOLINGS)
     cl_num_layers: int = setting(1, "ReLU layers in the classifier's head.", at_least(0))
     cl_hidden_size: int = setting(30, "Width of those layers.", at_least(1))
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelSettings(Sizes):
+    data_dir: str = path("The output folder of gen_data.")
+    keep_prob_word: float = setting(1.0, "Share of words whose embeddings are kept in training.", FRACTION)
     keep_prob_emb: float = setting(0.5, "Share of embedding dimensions kept in training.", FRACTION)
     keep_prob_lstm_out: float = setting(1.0, "Share of LSTM outputs kept in training.", FRACTION)
     keep_prob_cl_hidden: float = setting(1.0, "Share of ReLU outputs kept in training.", FRACTION)
@@ -120,13 +170,17 @@ class ModelSettings(Architecture):
 
 @dataclasses.dataclass(frozen=True)
 class TrainingSettings(ModelSettings):
-    train_dir: str = folder("The run's folder. The same command resumes the run.")
+    train_dir: str = path("The run's folder. The same command resumes the run.")
     batch_size: int = setting(64, "Documents in a step, over all devices.", at_least(1))
     learning_rate: float = setting(0.0005, "Adam's rate at the first step.", POSITIVE)
     learning_rate_decay_factor: float = setting(0.9998, "Multiplies the rate at each step.", FRACTION)
+    embedding_rate_factor: float = setting(1.0, "Multiplies the embedding's rate.", at_least(0))
     max_grad_norm: float = setting(1.0, "Clips the gradient's norm, the embedding left out.", POSITIVE)
     # The rate's schedule does not depend on the last step, so a longer run continues a shorter one.
     max_steps: int = setting(15_000, "The last step.", between(1, 2**31 - 1), changes_result=False)
+    max_minutes: float = setting(
+        0.0, "If above 0, end at the step that passes this time.", at_least(0), changes_result=False
+    )
     validate_steps: int = setting(1000, "Steps between validations.", at_least(1), changes_result=False)
     validation_examples: int = setting(
         5000, "Validate on at most this many documents.", at_least(1), changes_result=False
@@ -153,7 +207,7 @@ class PretrainSettings(TrainingSettings):
 
 @dataclasses.dataclass(frozen=True)
 class ClassifierSettings(TrainingSettings):
-    pretrained_model_dir: str = folder("A run of pretrain_lm to start from. Its sizes are taken over.", None)
+    pretrained_model_dir: str = path("A run of pretrain_lm to start from. Its sizes are taken over.", None)
     adv_training_method: str = setting(
         "none",
         "rp is random noise on labelled text, vrp on labelled and unlabelled text.",
@@ -163,12 +217,57 @@ class ClassifierSettings(TrainingSettings):
     num_power_iteration: int = setting(1, "VAT's power iterations.", at_least(0))
     small_constant_for_finite_diff: float = setting(0.1, "L2 norm of VAT's probe.", POSITIVE)
     adv_reg_coeff: float = setting(1.0, "Weight of the perturbed losses.", at_least(0))
+    perturb_warmup_steps: int = setting(0, "Epsilon rises from 0 over this many steps.", at_least(0))
+    entropy_coeff: float = setting(0.0, "Weight of the predictions' entropy on VAT's batch.", at_least(0))
+    word_vectors_file: str = path("Word vectors to start from, as text. Their width is taken over.", None)
+    word_vector_epochs: float = setting(
+        0.0, "Start from word vectors learned in this many passes over the training text.", between(0, 1000)
+    )
+    ngram_order: int = setting(
+        0, "Blend in a linear model on n-grams of up to this many words.", between(0, 5)
+    )
+    teacher_dir: str = path("A classifier whose predictions on unlabelled text are trained on too.", None)
+    teacher_examples: int = setting(100_000, "The teacher labels at most this many documents.", at_least(1))
+    teacher_temperature: float = setting(0.5, "Below 1, it sharpens the teacher's predictions.", POSITIVE)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        starts = ("pretrained_model_dir", "word_vectors_file", "word_vector_epochs")
+        if len(given := [name for name in starts if getattr(self, name)]) > 1:
+            raise UserError(f"--{given[0]} and --{given[1]} both set the first embedding. Give one.")
+        if self.entropy_coeff and "vat" not in self.adv_training_method:
+            raise UserError("--entropy_coeff needs --adv_training_method=vat or atvat.")
 
 
 @dataclasses.dataclass(frozen=True)
 class EvaluationSettings(ModelSettings):
-    checkpoint_dir: str = folder("The run to evaluate. Its sizes are taken over.")
-    eval_dir: str = folder("Where metrics.json goes.")
+    checkpoint_dir: str = path("The run to evaluate. Its sizes are taken over.")
+    eval_dir: str = path("Where metrics.json goes.")
     eval_data: str = setting("test", "The split to score.", one_of("train", "valid", "test"))
     num_examples: int = setting(0, "Score a random sample of at most this size; 0 scores all.", at_least(0))
     batch_size: int = setting(256, "Documents scored at a time. It does not change the result.", at_least(1))
+
+
+@dataclasses.dataclass(frozen=True)
+class FitSettings(Columns):
+    train: str = path(_TRAIN)
+    unlabeled: str = path(_UNLABELED, None)
+    test: str = path(_TEST, None)
+    output_dir: str = path("The model's folder. The same command resumes an interrupted fit.")
+    minutes: float = setting(
+        0.0,
+        "The time to take. 0 chooses it from the amount of text.",
+        Rule("0, or from 1 to 10000", lambda value: value == 0 or 1 <= value <= 10_000),
+    )
+    seed: int = _with_default("seed", 0)
+    word_vectors_file: str = path("Word vectors to start from, as text. Without it, they are learned.", None)
+    plan_file: str = path(
+        "The plan.json of an earlier fit. Repeats its choices, however long they take.", None
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class PredictionSettings(TextColumn):
+    model_dir: str = path("The folder that fit or train_classifier wrote.")
+    input: str = path("A CSV file with a header and texts.")
+    output: str = path("The CSV file to write: each row's label and its probability.")

@@ -8,7 +8,7 @@ from workload import Job
 from advtext.data.batching import Batcher
 from advtext.data.candidates import CandidateSampler
 from advtext.data.corpus import Corpus, Documents
-from advtext.data.readers import Split
+from advtext.data.documents import Split
 
 SIZES = {
     "paper": {"embedding": 256, "width": 1024, "candidates": 1024, "steps": 3},

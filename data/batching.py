@@ -18,7 +18,7 @@ class Batch(NamedTuple):
 
     window: Lanes  # What gradients and perturbations cover.
     prefix: Lanes | None  # The text before the window, if any document is that long.
-    labels: Any  # [rows]
+    labels: Any  # [rows] of classes, or [rows, classes] of probabilities.
     words: Any  # In the windows of all shards, end-of-sequence not counted.
 
 

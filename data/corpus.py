@@ -3,14 +3,15 @@
 import array
 import dataclasses
 import hashlib
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from advtext.data.readers import Split
+from advtext.data.documents import Split
 from advtext.data.vocabulary import WORDS_FILE, Vocabulary
 from advtext.errors import UserError
 from advtext.files import read_record, replacing, write_record
@@ -23,6 +24,12 @@ _TOKEN = np.dtype("<i4")
 _ENTRY = np.dtype([("length", "<i4"), ("split", "<i4"), ("label", "<i4")])
 
 
+def spans(lengths: Integers) -> tuple[Integers, Integers]:
+    """For spans of these lengths, laid end to end: each place's span, and its offset in that span."""
+    row = np.repeat(np.arange(len(lengths)), lengths)
+    return row, np.arange(len(row)) - (np.cumsum(lengths) - lengths)[row]
+
+
 @dataclasses.dataclass(frozen=True)
 class Documents:
     """Document i is `tokens[starts[i] : starts[i] + lengths[i]]`, and ends with `eos`."""
@@ -30,8 +37,14 @@ class Documents:
     tokens: Integers
     starts: Integers
     lengths: Integers
-    labels: Integers
+    labels: NDArray[Any]  # [documents] of classes, or [documents, classes] of probabilities.
     eos: int
+
+    @classmethod
+    def unlabelled(cls, encoded: Sequence[Sequence[int]], eos: int) -> "Documents":
+        lengths = np.array([len(ids) for ids in encoded])
+        tokens = np.fromiter(itertools.chain.from_iterable(encoded), _TOKEN)
+        return cls(tokens, np.cumsum(lengths) - lengths, lengths, np.full(len(lengths), NO_CLASS), eos)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -39,9 +52,14 @@ class Documents:
     def take(self, which: Integers) -> "Documents":
         return Documents(self.tokens, self.starts[which], self.lengths[which], self.labels[which], self.eos)
 
-    def sample(self, count: int) -> "Documents":
+    def flattened(self) -> tuple[Integers, Integers, Integers]:
+        """For each token of the documents in turn: its document, its position there, and its id."""
+        row, position = spans(self.lengths)
+        return row, position, self.tokens[self.starts[row] + position]
+
+    def sample(self, count: int, seed: int = 0) -> "Documents":
         """At most `count` documents: random ones, as files are often sorted by class, but always the same."""
-        return self.take(np.sort(np.random.default_rng(0).permutation(len(self))[:count]))
+        return self.take(np.sort(np.random.default_rng(seed).permutation(len(self))[:count]))
 
 
 class Corpus:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from advtext.data.corpus import Documents, Integers
+from advtext.data.corpus import Documents, Integers, spans
 
 CHUNK_STEPS = 32  # Text that needs no gradient is read this many steps at a time.
 
@@ -54,8 +54,7 @@ def fill(
     documents: Documents, first: Integers, count: Integers, layout: Layout, directions: int, targets: bool
 ) -> Lanes:
     """Writes `count[i]` tokens of document i, from position `first[i]`, where `layout` puts them."""
-    row = np.repeat(np.arange(len(documents)), count)
-    offset = np.arange(len(row)) - (np.cumsum(count) - count)[row]
+    row, offset = spans(count)
     cell = (layout.step[row] + offset) * layout.lanes + layout.lane[row]
     position, start, words = first[row] + offset, documents.starts[row], documents.lengths[row] - 1
 

@@ -1,44 +1,38 @@
 """One reader per data set. Each yields documents in an order that does not depend on the file system."""
 
 import csv
-import enum
 import importlib.metadata
-import itertools
 import random
 import re
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
+from advtext.data.documents import Document, Split
 from advtext.data.download import fetch_imdb
+from advtext.data.own_files import read_own_files
+from advtext.data.tables import MAX_CHARACTERS, SEPARATORS, check_width, first_lines, read_rows
 from advtext.errors import UserError
 from advtext.files import read_text
 from advtext.settings import Source
 
-MAX_CHARACTERS = 2_000_000  # Of a document. Scoring needs memory in proportion to the longest one.
 _MAX_HEADING_LINES = 4
 _CLASS = r" *(-?\d{1,30})(?:\.0*)? *"
 _HEADER = re.compile(r"\W*(class|label|category|target|topic|sentiment)", re.IGNORECASE)
 
 
-class Split(enum.IntEnum):
-    """Corpora store these numbers."""
-
-    TRAIN = 0
-    VALID = 1
-    TEST = 2
-    UNLABELED = 3
-
-
-class Document(NamedTuple):
-    text: str
-    split: Split
-    label: str | None
-
-
 def read_documents(source: Source, splits: Collection[Split]) -> Iterator[Document]:
-    readers = {"imdb": _imdb, "dbpedia": _dbpedia, "rcv1": _rcv1, "movie_reviews": _movie_reviews}
+    readers = {
+        "imdb": _imdb,
+        "dbpedia": _dbpedia,
+        "rcv1": _rcv1,
+        "movie_reviews": _movie_reviews,
+        "csv": read_own_files,
+    }
+    if source.dataset != "csv" and (source.train_file or source.unlabeled_file or source.test_file):
+        raise UserError(
+            f"--train_file, --unlabeled_file and --test_file need --dataset=csv, not {source.dataset}."
+        )
     for other in readers:
         if other != source.dataset and vars(source).get(f"{other}_input_dir"):
             raise UserError(f"--{other}_input_dir needs --dataset={other}, not {source.dataset}.")
@@ -111,31 +105,18 @@ def _train_and_test(root: Path, columns: int) -> Iterator[Document]:
 
 def _csv_rows(path: Path, columns: int) -> Iterator[tuple[int, list[str]]]:
     """Rows that hold anything, each with its line number."""
-    csv.field_size_limit(MAX_CHARACTERS)
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        try:
-            heading_lines, separator = _find_first_row(file)
-            file.seek(0)
-            reader = csv.reader(file, delimiter=separator, strict=True)
-            for row in reader:
-                if reader.line_num <= heading_lines or not any(cell.strip() for cell in row):
-                    continue
-                if len(row) < columns or any(row[columns:]):
-                    raise csv.Error(
-                        f"expected {columns} columns separated by {separator!r}, found {len(row)}"
-                    )
-                yield reader.line_num, row[:columns]
-        except csv.Error as error:
-            raise UserError(f"{path}, line {reader.line_num}: {error}.") from None
-        except UnicodeDecodeError:
-            raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    heading_lines, separator = _find_first_row(first_lines(path, _MAX_HEADING_LINES + 1))
+    for line, row in read_rows(path, separator, heading_lines):
+        if any(cell.strip() for cell in row):
+            check_width(path, line, row, separator, columns, columns)
+            yield line, row[:columns]
 
 
 def _find_first_row(lines: Iterable[str]) -> tuple[int, str]:
     """How many lines of title and header come before the data, and the separator that follows a class."""
     heading_lines = 0
-    for number, line in enumerate(itertools.islice(lines, _MAX_HEADING_LINES + 1), 1):
-        if match := re.match(rf'"?{_CLASS}"?([,;\t|])', line):
+    for number, line in enumerate(lines, 1):
+        if match := re.match(rf'"?{_CLASS}"?([{SEPARATORS}])', line):
             return heading_lines, match[2]
         if _HEADER.match(line):  # Known by its name, or a first row with a mistyped class would be lost.
             heading_lines = number

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from advtext.data.corpus import NO_CLASS, Corpus, write_corpus
-from advtext.data.readers import Split, read_documents
+from advtext.data.documents import Split
+from advtext.data.readers import read_documents
 from advtext.data.tokenizer import tokenize
 from advtext.data.vocabulary import WORDS_FILE, Vocabulary
 from advtext.errors import UserError
 from advtext.files import exclusive, read_record, write_record
-from advtext.settings import CorpusSettings, Source, VocabularySettings, resolve
+from advtext.settings import CorpusSettings, Source, Tokenization, VocabularySettings, resolve
 
 _RECORD_FILE = "vocab.json"
 
@@ -25,7 +26,10 @@ def gen_vocab(given: Mapping[str, Any]) -> None:
         splits.add(Split.UNLABELED)
     if settings.include_validation:
         splits.add(Split.VALID)
-    texts = (tokenize(document.text, settings.lowercase) for document in read_documents(settings, splits))
+    texts = (
+        tokenize(document.text, settings.lowercase, settings.tokenizer)
+        for document in read_documents(settings, splits)
+    )
     vocabulary = Vocabulary.build(texts, settings.doc_count_threshold, settings.max_vocab_size)
     saved = dataclasses.asdict(settings)
     saved |= {name: str(Path(path).absolute()) for name, path in given.items() if _is_input(name) and path}
@@ -45,13 +49,17 @@ def gen_data(given: Mapping[str, Any]) -> None:
     if record_path.exists() and (record := read_record(record_path))["vocabulary"] == vocabulary.digest:
         earlier = record["settings"]
         if settings.vocab_file:  # A borrowed vocabulary fixes how text is split, but not which text.
-            known = {"lowercase": earlier["lowercase"]}
+            known = Tokenization.recorded(earlier)
         else:
             known = VocabularySettings(**earlier).decisive(Source)
             given = {name: path for name, path in earlier.items() if _is_input(name)} | dict(given)
         settings = resolve(CorpusSettings, given, known, f"the vocabulary in {words_path.parent}")
     encoded = (
-        (vocabulary.encode(tokenize(document.text, settings.lowercase)), document.split, document.label)
+        (
+            vocabulary.encode(tokenize(document.text, settings.lowercase, settings.tokenizer)),
+            document.split,
+            document.label,
+        )
         for document in read_documents(settings, set(Split))
     )
     with exclusive(folder):
@@ -60,7 +68,7 @@ def gen_data(given: Mapping[str, Any]) -> None:
 
 
 def _is_input(name: str) -> bool:
-    return name.endswith("_input_dir")
+    return name.endswith("_input_dir") or name in ("train_file", "unlabeled_file", "test_file")
 
 
 def _output_folder(settings: Source) -> Path:

@@ -1,4 +1,4 @@
-"""The paper's classifier: ReLU layers on the LSTM's output at end-of-sequence."""
+"""ReLU layers on the LSTM's output at end-of-sequence, as in the paper, or on its pooled outputs."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from advtext.data.packing import Lanes
+from advtext.layers.pooling import Pooled
 from advtext.models.encoder import Context, Encoder, pick
 from advtext.models.randomness import Randomness, derive_seed
 from advtext.settings import ModelSettings
@@ -18,7 +19,8 @@ class Classifier(keras.layers.Layer):
         super().__init__()
         self.settings = settings
         self.encoder = Encoder(settings, counts)
-        widths = [len(self.encoder.directions) * settings.rnn_cell_size]
+        self._poolings = settings.pooling.split(",")
+        widths = [len(self._poolings) * len(self.encoder.directions) * settings.rnn_cell_size]
         widths += [settings.cl_hidden_size] * settings.cl_num_layers
         widths += [1 if settings.num_classes == 2 else settings.num_classes]
         self.head = []
@@ -37,17 +39,25 @@ class Classifier(keras.layers.Layer):
 
     def logits(self, embedded: tf.Tensor, context: Context) -> tf.Tensor:
         """[rows, logits] in training. Rows whose text is in another shard hold nothing of use."""
-        step, lane = tf.maximum(context.lanes.last_step, 0), context.lanes.last_lane
-        ends = [pick(outputs, step, lane) for outputs in self.encoder.outputs(embedded, context)]
-        return self._classify(ends, context.randomness)
+        lanes, outputs = context.lanes, self.encoder.outputs(embedded, context)
+        ends = [pick(each, tf.maximum(lanes.last_step, 0), lanes.last_lane) for each in outputs]
+        pooled = self.encoder.pool(context.pooled, lanes, tf.range(lanes.document.shape[0]), outputs)
+        return self._classify(ends, pooled, context.randomness)
 
     def predict(self, lanes: Lanes, moments: tf.Tensor) -> tf.Tensor:
         """[rows, logits] for whole documents, without dropout."""
-        ends, _ = self.encoder.read(lanes, moments)
-        return self._classify([stack[-1].output for stack in ends], None)
+        ends, pooled = self.encoder.read_and_pool(lanes, moments)
+        return self._classify([stack[-1].output for stack in ends], pooled, None)
 
-    def _classify(self, ends: list[tf.Tensor], randomness: Randomness | None) -> tf.Tensor:
-        values = tf.concat(ends, 1)
+    def _classify(
+        self, ends: list[tf.Tensor], pooled: list[Pooled], randomness: Randomness | None
+    ) -> tf.Tensor:
+        views = {
+            "last": ends,
+            "max": [each.largest for each in pooled],
+            "mean": [each.mean() for each in pooled],
+        }
+        values = tf.concat([each for name in self._poolings for each in views[name]], 1)
         for depth, layer in enumerate(self.head):
             if depth:
                 values = tf.nn.relu(values)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import keras
 import tensorflow as tf
@@ -11,10 +11,12 @@ from advtext.data.batching import Batch
 from advtext.data.packing import CHUNK_STEPS, Lanes
 from advtext.layers.embedding import NormalizedEmbedding
 from advtext.layers.lstm import LSTM, Recurrence, State
-from advtext.models.randomness import Randomness, derive_seed
+from advtext.layers.pooling import Pooled
+from advtext.models.randomness import Randomness, derive_seed, per_token
 from advtext.settings import ModelSettings
 
 States = list[list[State]]  # By direction, then by layer.
+Folded = TypeVar("Folded")
 
 
 class Context(NamedTuple):
@@ -22,6 +24,7 @@ class Context(NamedTuple):
 
     lanes: Lanes
     initial: States
+    pooled: list[Pooled]  # The text before the window, by direction.
     randomness: Randomness
     precision: str
 
@@ -62,17 +65,23 @@ class Encoder(keras.layers.Layer):
         shape = [len(self.directions), window.last_step.shape[0], settings.embedding_dims]
         masks = randomness.dropout_mask("embedding", shape, settings.keep_prob_emb)
         if batch.prefix is None:
-            initial = self._zero_states(window.document.shape[1])
+            initial, pooled = self._zero_states(window.document.shape[1]), self._nothing_pooled(window)
         else:
-            ends, _ = self.read(batch.prefix, moments, masks, settings.precision)
+            ends, pooled = self.read_and_pool(batch.prefix, moments, masks, settings.precision)
             initial = tf.nest.map_structure(lambda end: tf.gather(end, window.document[0]), ends)
         embedded = self._look_up(window.tokens, window.document, moments, masks)
-        return embedded, Context(window, initial, randomness, settings.precision)
+        if (keep := settings.keep_prob_word) < 1:
+            draw = functools.partial(randomness.dropout_mask, "words", keep=keep)
+            embedded *= keep * per_token(
+                draw, window, settings.num_timesteps, 1
+            )  # Survivors stay as they are.
+        return embedded, Context(window, initial, pooled, randomness, settings.precision)
 
     def outputs(self, embedded: tf.Tensor, context: Context) -> list[tf.Tensor]:
         """The top layer's [steps, lanes, width], for each direction."""
         stacks = [
-            [functools.partial(lstm, precision=context.precision) for lstm in each] for each in self.stacks
+            [functools.partial(lstm.__call__, precision=context.precision) for lstm in each]
+            for each in self.stacks
         ]
         states = _recur(stacks, embedded, context.lanes.position, context.initial)
         return [stack[-1].output for stack in states]
@@ -81,21 +90,44 @@ class Encoder(keras.layers.Layer):
         """0 at padding and end-of-sequence, 1 elsewhere."""
         return tf.cast(tokens != self.eos, tf.float32)
 
+    def pool(
+        self, so_far: list[Pooled], lanes: Lanes, steps: tf.Tensor, outputs: list[tf.Tensor]
+    ) -> list[Pooled]:
+        """Adds the `outputs` at `steps` to each direction's pool."""
+        if self.settings.pooling == "last":
+            return so_far
+        row = tf.gather(lanes.document, steps)
+        ends_here = (tf.gather(lanes.last_step, row) == steps[:, None]) & (
+            tf.gather(lanes.last_lane, row) == tf.range(row.shape[1])
+        )
+        is_text = ends_here | (tf.gather(lanes.tokens[0], steps) != self.eos)
+        row = tf.where(is_text, row, lanes.last_step.shape[0])
+        return [pooled.add(each, row) for pooled, each in zip(so_far, outputs, strict=True)]
+
+    def read_and_pool(
+        self, lanes: Lanes, moments: tf.Tensor, masks: tf.Tensor | None = None, precision: str = "float32"
+    ) -> tuple[States, list[Pooled]]:
+        def fold(so_far: list[Pooled], steps: tf.Tensor, outputs: list[tf.Tensor]) -> list[Pooled]:
+            return self.pool(so_far, lanes, steps, outputs)
+
+        return self.read(lanes, moments, fold, self._nothing_pooled(lanes), masks, precision)
+
     def read(
         self,
         lanes: Lanes,
         moments: tf.Tensor,
+        fold: Callable[[Folded, tf.Tensor, list[tf.Tensor]], Folded],
+        start: Folded,
         masks: tf.Tensor | None = None,
         precision: str = "float32",
-        score: Callable[[tf.Tensor, list[tf.Tensor]], tf.Tensor] | None = None,
-    ) -> tuple[States, tf.Tensor]:
+    ) -> tuple[States, Folded]:
         """Reads text of any length without gradients, a chunk at a time and only as far as it goes.
 
-        Returns each row's last state, and the sum over chunks of `score(steps, top outputs)`.
+        Returns each row's last state, and `start` after each chunk's `fold(so far, steps, top outputs)`.
         """
         stacks = [[lstm.without_gradients(precision) for lstm in stack] for stack in self.stacks]
 
-        def chunk(begin: tf.Tensor, state: States, ends: States, total: tf.Tensor) -> tuple[Any, ...]:
+        def chunk(begin: tf.Tensor, state: States, ends: States, total: Folded) -> tuple[Any, ...]:
             steps = begin + tf.range(CHUNK_STEPS)
             tokens, document = tf.gather(lanes.tokens, steps, axis=1), tf.gather(lanes.document, steps)
             embedded = self._look_up(tokens, document, moments, masks)
@@ -106,13 +138,12 @@ class Encoder(keras.layers.Layer):
             ends = tf.nest.map_structure(
                 lambda each, end: tf.where(ends_here, pick(each, step, lanes.last_lane), end), states, ends
             )
-            if score:
-                total += tf.cast(score(steps, [stack[-1].output for stack in states]), tf.float64)
+            total = fold(total, steps, [stack[-1].output for stack in states])
             return begin + CHUNK_STEPS, tf.nest.map_structure(lambda each: each[-1], states), ends, total
 
         last = tf.reduce_max(lanes.last_step)
         states = [self._zero_states(rows) for rows in (lanes.document.shape[1], lanes.last_step.shape[0])]
-        result = tf.while_loop(lambda begin, *_: begin <= last, chunk, (0, *states, tf.zeros([], tf.float64)))
+        result = tf.while_loop(lambda begin, *_: begin <= last, chunk, (0, *states, start))
         *_, ends, total = tf.nest.map_structure(tf.stop_gradient, result)
         return ends, total
 
@@ -121,6 +152,9 @@ class Encoder(keras.layers.Layer):
     ) -> tf.Tensor:
         embedded = self.embedding(tokens, moments)
         return embedded if masks is None else embedded * tf.gather(masks, document, axis=1)
+
+    def _nothing_pooled(self, lanes: Lanes) -> list[Pooled]:
+        return [Pooled.empty(lanes.last_step.shape[0], self.settings.rnn_cell_size) for _ in self.directions]
 
     def _zero_states(self, rows: int) -> States:
         zeros = tf.zeros([rows, self.settings.rnn_cell_size])

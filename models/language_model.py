@@ -60,13 +60,12 @@ class LanguageModel(keras.layers.Layer):
     def negative_log_likelihood(self, lanes: Lanes, moments: tf.Tensor) -> tf.Tensor:
         """The sum over whole documents and directions, under the full softmax and without dropout."""
 
-        def score(steps: tf.Tensor, outputs: list[tf.Tensor]) -> tf.Tensor:
+        def score(total: tf.Tensor, steps: tf.Tensor, outputs: list[tf.Tensor]) -> tf.Tensor:
             tokens, targets = (
                 tf.reshape(tf.gather(each, steps, axis=1), [-1]) for each in (lanes.tokens, lanes.next_tokens)
             )
             rows = tf.reshape(tf.stack(outputs), [-1, self.settings.rnn_cell_size])
-            return tf.reduce_sum(
-                self.encoder.is_word(tokens) * self.softmax.negative_log_likelihood(rows, targets)
-            )
+            losses = self.encoder.is_word(tokens) * self.softmax.negative_log_likelihood(rows, targets)
+            return total + tf.cast(tf.reduce_sum(losses), tf.float64)
 
-        return self.encoder.read(lanes, moments, score=score)[1]
+        return self.encoder.read(lanes, moments, score, tf.zeros([], tf.float64))[1]

@@ -47,8 +47,16 @@ class EmbeddedBatch:
         )
 
     def cross_entropy(self, embedded: tf.Tensor) -> tf.Tensor:
-        likelihoods = tf.gather(log_probabilities(self.logits(embedded)), self._labels, batch_dims=1)
+        predicted = log_probabilities(self.logits(embedded))
+        if self._labels.dtype.is_floating:
+            likelihoods = tf.reduce_sum(tf.cast(self._labels, tf.float64) * predicted, 1)
+        else:
+            likelihoods = tf.gather(predicted, self._labels, batch_dims=1)
         return -tf.reduce_sum(self._weights * tf.cast(likelihoods, tf.float32))
+
+    def entropy(self, logits: tf.Tensor) -> tf.Tensor:
+        predicted = log_probabilities(logits)
+        return -tf.reduce_sum(self._weights[:, None] * tf.cast(tf.exp(predicted) * predicted, tf.float32))
 
     def divergence(self, clean_logits: tf.Tensor, embedded: tf.Tensor, exact: bool = False) -> tf.Tensor:
         return tf.reduce_sum(self._weights * kl_divergence(clean_logits, self.logits(embedded, exact)))
@@ -58,7 +66,10 @@ class EmbeddedBatch:
         return per_token(draw, self._context.lanes, self.settings.num_timesteps, self.embedded.shape[-1])
 
     def perturbed(self, direction: tf.Tensor) -> tf.Tensor:
-        return add_perturbation(self.embedded, direction, self.settings.perturb_norm_length, self.segments)
+        epsilon = self.settings.perturb_norm_length
+        if warmup := self.settings.perturb_warmup_steps:
+            epsilon *= tf.minimum(tf.cast(self._context.randomness.step, tf.float32) / warmup, 1.0)
+        return add_perturbation(self.embedded, direction, epsilon, self.segments)
 
 
 def plain(batch: EmbeddedBatch) -> Losses:
@@ -100,7 +111,8 @@ def virtual_adversarial(batch: EmbeddedBatch) -> Losses:
         batch.settings.num_power_iteration,
         batch.segments,
     )
-    return {"virtual_adversarial": batch.divergence(clean_logits, batch.perturbed(direction))}
+    losses = {"virtual_adversarial": batch.divergence(clean_logits, batch.perturbed(direction))}
+    return losses | ({"entropy": batch.entropy(clean_logits)} if batch.settings.entropy_coeff else {})
 
 
 Objective = Callable[[EmbeddedBatch], Losses]
@@ -116,7 +128,6 @@ METHODS: dict[str, tuple[Objective, Objective | None]] = {
 }
 
 
-def total_loss(losses: Losses, adv_reg_coeff: float) -> tf.Tensor:
-    return tf.add_n(
-        [loss * (1.0 if name == "cross_entropy" else adv_reg_coeff) for name, loss in losses.items()]
-    )
+def total_loss(losses: Losses, settings: ClassifierSettings) -> tf.Tensor:
+    weights = {"cross_entropy": 1.0, "entropy": settings.entropy_coeff}
+    return tf.add_n([loss * weights.get(name, settings.adv_reg_coeff) for name, loss in losses.items()])

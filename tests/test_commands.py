@@ -11,7 +11,7 @@ from advtext import cli
 from advtext.data.corpus import Corpus
 
 ROOT = Path(__file__).parent.parent
-STAGES = ["gen_vocab", "gen_data", "pretrain_lm", "train_classifier", "evaluate"]
+STAGES = ["fit", "predict", "gen_vocab", "gen_data", "pretrain_lm", "train_classifier", "evaluate"]
 
 
 @pytest.mark.parametrize("stage", STAGES)

@@ -16,7 +16,8 @@ from hypothesis import given, strategies
 from support import contents, prepare, refusal, run, write_csv, write_imdb, write_topics
 
 from advtext.data.corpus import Corpus
-from advtext.data.readers import Split, read_documents
+from advtext.data.documents import Split
+from advtext.data.readers import read_documents
 from advtext.data.tokenizer import tokenize
 from advtext.files import exclusive
 from advtext.settings import Source

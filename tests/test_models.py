@@ -16,6 +16,7 @@ from advtext.models.language_model import LanguageModel
 from advtext.models.randomness import Randomness
 from advtext.settings import ClassifierSettings
 from advtext.training.scoring import Scorer
+from advtext.training.step import as_tensors
 
 COUNTS, EOS = [*range(20, 0, -1), 1], 20
 SETTINGS = ClassifierSettings(
@@ -29,6 +30,7 @@ SETTINGS = ClassifierSettings(
     num_timesteps=8,
     keep_prob_emb=1.0,
 )
+POOLED = dataclasses.replace(SETTINGS, pooling="last,max,mean")
 ROWS = [np.random.default_rng(n).integers(EOS, size=n).tolist() for n in (0, 1, 3, 7, 8, 9, 20, 70)]
 DOCUMENTS = documents_of(ROWS, EOS, [0, 1, 2, 0, 1, 2, 0, 1])
 DROPOUT = {"keep_prob_emb": 0.5, "keep_prob_lstm_out": 0.8, "keep_prob_cl_hidden": 0.8}
@@ -61,7 +63,13 @@ def plain_outputs(model, words):
 
 def plain_prediction(model, words):
     weights, results = plain_outputs(model, words)
-    ends = np.concatenate([outputs[-1] for _, outputs in results])
+    views = {
+        "last": lambda each: each[-1],
+        "max": lambda each: each.max(0),
+        "mean": lambda each: each.mean(0),
+    }
+    poolings = model.settings.pooling.split(",")
+    ends = np.concatenate([views[name](outputs) for name in poolings for _, outputs in results])
     hidden = np.maximum(ends @ weights["head/0/kernel"] + weights["head/0/bias"], 0)
     return log_softmax(hidden @ weights["head/1/kernel"] + weights["head/1/bias"])
 
@@ -92,7 +100,7 @@ def on_batch(function, model, documents=DOCUMENTS):
 
 @pytest.fixture(scope="module")
 def scored():
-    model = with_long_memory(Classifier(dataclasses.replace(SETTINGS, **DROPOUT), COUNTS))
+    model = with_long_memory(Classifier(dataclasses.replace(POOLED, **DROPOUT), COUNTS))
     return model, [Scorer(model, batch_size) for batch_size in (1, 9)]
 
 
@@ -105,8 +113,9 @@ def test_a_prediction_depends_on_neither_padding_nor_neighbours_nor_dropout(scor
         assert_close(scorer.log_probabilities(documents_of(rows, EOS)), expected)
 
 
-def test_training_carries_the_state_from_a_long_documents_start():
-    model = with_long_memory(Classifier(SETTINGS, COUNTS))
+@pytest.mark.parametrize("chosen", [SETTINGS, POOLED], ids=["last", "pooled"])
+def test_training_sees_a_long_document_from_its_start(chosen):
+    model = with_long_memory(Classifier(chosen, COUNTS))
     logits, _ = on_batch(lambda batch: batch.logits(batch.embedded), model)
     assert_close(log_softmax(logits.numpy()), [plain_prediction(model, row) for row in ROWS])
     assert np.abs(plain_prediction(model, ROWS[-1]) - plain_prediction(model, ROWS[-1][-7:])).max() > 1e-2
@@ -135,6 +144,49 @@ def test_each_direction_of_each_document_moves_by_epsilon_and_loses_the_same_dim
         (pattern,) = {tuple(token == 0) for token in embedded[here]}
         patterns.add(pattern)
     assert len(patterns) > 5
+
+
+def test_soft_labels_and_entropy_follow_their_definitions():
+    model = with_long_memory(
+        Classifier(dataclasses.replace(POOLED, entropy_coeff=1.0, adv_training_method="vat"), COUNTS)
+    )
+    targets = np.random.default_rng(0).dirichlet([1, 1, 1], len(ROWS)).astype(np.float32)
+    losses, _ = on_batch(
+        lambda batch: objectives.plain(batch) | objectives.virtual_adversarial(batch),
+        model,
+        dataclasses.replace(DOCUMENTS, labels=targets),
+    )
+    predicted = np.array([plain_prediction(model, row) for row in ROWS])
+    assert_close(losses["cross_entropy"], -(targets * predicted).sum(1).mean())
+    assert_close(losses["entropy"], -(np.exp(predicted) * predicted).sum(1).mean())
+
+
+def test_epsilon_warms_up_and_dropped_words_vanish_whole():
+    changes = {"perturb_warmup_steps": 8, "perturb_norm_length": 4.0, "keep_prob_word": 0.5}
+    model = Classifier(dataclasses.replace(SETTINGS, **changes), COUNTS)
+    (batch,) = as_tensors(Batcher(DOCUMENTS.take([4]), 1, 9, 2, (0, 0)).draw(0))
+    moments, whole = model.encoder.embedding.moments(), model.encoder.embedding(batch.window.tokens).numpy()
+    for step, epsilon in ((0, 0), (2, 1), (8, 4), (100, 4)):
+        embedded = objectives.EmbeddedBatch(model, model.settings, batch, moments, Randomness(0, step))
+        moved = embedded.perturbed(embedded.noise()) - embedded.embedded
+        assert np.linalg.norm(moved[0]) == pytest.approx(epsilon, 1e-4)
+        kept = embedded.embedded.numpy().any(-1, keepdims=True)
+        assert 0 < kept.mean() < 1
+        assert_close(embedded.embedded, whole * kept)
+
+
+def test_bfloat16_leaves_vats_probe_in_float32():
+    def probe(batch):
+        moved = batch.embedded + 1e-3 * batch.noise()
+        return [batch.logits(moved, exact) - batch.logits(batch.embedded, exact) for exact in (True, False)]
+
+    short = DOCUMENTS.take(np.arange(4))
+    (expected, _), (exact, rounded) = (
+        on_batch(probe, Classifier(dataclasses.replace(SETTINGS, precision=precision), COUNTS), short)[0]
+        for precision in ("float32", "bfloat16")
+    )
+    assert_close(exact, expected, 1e-3)
+    assert np.abs(rounded - expected).max() > 0.05 * np.abs(expected).max()
 
 
 def all_losses(batch):

@@ -8,10 +8,22 @@ import time
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import TINY, assert_close, checkpoint, command, contents, prepare, read_json, refusal, run
+from support import (
+    TINY,
+    assert_close,
+    checkpoint,
+    command,
+    contents,
+    prepare,
+    read_json,
+    refusal,
+    run,
+    write_topics,
+)
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from advtext.data.corpus import Corpus
+from advtext.models import word_vectors
 from advtext.models.classifier import Classifier
 from advtext.models.objectives import METHODS
 from advtext.settings import ClassifierSettings, TrainingSettings
@@ -153,6 +165,49 @@ def test_a_runs_vocabulary_encodes_other_text_whose_classes_are_matched_by_name(
     metrics = evaluated(data, folder)
     assert metrics["examples"] == 63
     assert 1 <= metrics["errors"] < 10
+
+
+def test_a_time_limit_ends_a_run_at_the_weights_of_its_step(two_classes, tmp_path):
+    flags = {**QUICK, "data_dir": two_classes, "validate_steps": 10**6}
+    for _ in range(2):  # The second time, it has nothing left to do.
+        run("train_classifier", **flags, train_dir=tmp_path / "timed", max_steps=10**6, max_minutes=1e-4)
+        progress = read_json(tmp_path / "timed/progress.json")
+        assert [progress["step"]] == [each["step"] for each in progress["validations"]] == [1]
+    run("train_classifier", **flags, train_dir=tmp_path / "counted", max_steps=1)
+    assert_same_checkpoint(tmp_path / "timed", tmp_path / "counted")
+
+
+def test_a_student_learns_its_teachers_labels_and_not_the_files(finished, tmp_path):
+    """The teacher's classes are rotated, and the unlabelled text outnumbers the labelled."""
+    teacher = shutil.copytree(finished["train_dir"], tmp_path / "teacher")
+    with np.load(teacher / "checkpoint.npz") as arrays:
+        rotated = {name: np.roll(each, 1, -1) if "head/1" in name else each for name, each in arrays.items()}
+    np.savez(teacher / "checkpoint.npz", **rotated)
+    raw = write_topics(tmp_path / "raw", [3, 7, 40])
+    (raw / "unlab.csv").write_text((raw / "train.csv").read_text() * 10)
+    data = tmp_path / "data"
+    run("gen_data", dataset="rcv1", rcv1_input_dir=raw, vocab_file=teacher / "vocab.txt", output_dir=data)
+    flags = {**QUICK, "data_dir": data, "train_dir": tmp_path / "student", "max_steps": 60, "ngram_order": 1}
+    run("train_classifier", **flags, teacher_dir=teacher)
+    (validation,) = read_json(tmp_path / "student/progress.json")["validations"]
+    assert min(validation["lstm_error_percent"], validation["ngram_error_percent"]) > 80
+    assert "--teacher_dir" in refusal("train_classifier", **flags)
+
+
+def test_supplied_vectors_become_the_embedding_and_a_factor_of_zero_freezes_it(two_classes, tmp_path):
+    vocabulary = Corpus(two_classes).vocabulary
+    vectors = np.random.default_rng(0).normal(3, 5, (len(vocabulary), 7)).astype(np.float32)
+    word_vectors.write(tmp_path / "vectors.txt", vectors, vocabulary)
+    flags = {
+        "data_dir": two_classes,
+        "train_dir": tmp_path / "run",
+        "word_vectors_file": tmp_path / "vectors.txt",
+    }
+    assert "--embedding_dims=8 contradicts" in refusal("train_classifier", **flags, embedding_dims=8)
+    run("train_classifier", **flags, rnn_cell_size=4, max_steps=3, embedding_rate_factor=0)
+    centred = vectors - np.average(vectors, 0, vocabulary.counts)
+    expected = centred / np.sqrt(np.average(centred**2, 0, vocabulary.counts))
+    assert_close(checkpoint(tmp_path / "run")["weights/embedding"], expected)
 
 
 def test_tensorboard_reads_the_summaries(finished):

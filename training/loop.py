@@ -1,6 +1,7 @@
 """The one training loop."""
 
 import contextlib
+import dataclasses
 import math
 import signal
 import threading
@@ -9,57 +10,79 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
-from advtext.data.corpus import Corpus
-from advtext.data.readers import Split
+from advtext.data.corpus import Corpus, Documents
+from advtext.data.documents import Split
 from advtext.errors import UserError
-from advtext.settings import TrainingSettings
+from advtext.models.ngrams import NgramModel
+from advtext.models.word_vectors import as_embedding
+from advtext.settings import ClassifierSettings, TrainingSettings
 from advtext.training.distribution import find_devices
 from advtext.training.reporter import Reporter
 from advtext.training.run_folder import Progress, RunFolder
 from advtext.training.scoring import Scorer
+from advtext.training.self_training import with_teachers_labels
+from advtext.training.start import Start
 from advtext.training.step import TrainingStep
 from advtext.training.tasks import make_task
 
 
 def train(
-    settings: TrainingSettings, corpus: Corpus, run: RunFolder, pretrained: RunFolder | None, is_chief: bool
+    settings: TrainingSettings, corpus: Corpus, run: RunFolder, start: Start, is_chief: bool, started: float
 ) -> None:
-    """Trains up to `settings.max_steps`, from the run's checkpoint if it has one. Only the chief writes."""
+    """Trains to the last step or minute, from the run's checkpoint if it has one. Only the chief writes.
+
+    `started` is the reading of `time.monotonic` at which the run's clock stood at zero.
+    """
     devices = find_devices(settings.batch_size, settings.rnn_cell_size)
+    labelled, ngrams = corpus.documents(Split.TRAIN), None
+    if isinstance(settings, ClassifierSettings):
+        if start.teacher:
+            labelled = with_teachers_labels(settings, corpus, start.teacher)
+        if settings.ngram_order and is_chief:
+            ngrams = _ngram_model(settings, labelled, run)
     with devices.strategy.scope():
-        task = make_task(settings, corpus, devices.shards)
+        task = make_task(settings, corpus, devices.shards, labelled)
         training_step = TrainingStep(settings, task, devices)
     variables = training_step.optimizer.variables()
     progress = Progress()
     if run.has_checkpoint():
         progress = run.restore(variables)
         print(f"Resuming {run.path} at step {progress.step:,}.")
-    elif pretrained:  # Its raw weights, not their averages, as in the release.
+    elif start.pretrained:  # Its raw weights, not their averages, as in the release.
         for model in (task.model, task.averaged):
-            pretrained.restore(model.encoder.named_weights(), "weights/")
+            start.pretrained.restore(model.encoder.named_weights(), "weights/")
+    elif start.vectors is not None:
+        for model in (task.model, task.averaged):
+            model.encoder.embedding.table.assign(
+                as_embedding(start.vectors, corpus.vocabulary.counts, settings.seed)
+            )
     if not devices.all_agree(progress.step):
         raise UserError(f"The workers found different checkpoints. They must all share {run.path}.")
 
     validation = corpus.documents(Split.VALID).sample(settings.validation_examples)
-    scorer = Scorer(task.averaged)
-    reporter = Reporter(run.path, settings.max_steps, task.rows) if is_chief else None
-    started, saved_at = time.monotonic() - progress.seconds, time.monotonic()
+    scorer = Scorer(task.averaged, ngrams=ngrams)
+    deadline = started + 60 * (settings.max_minutes or math.inf)
+    reporter = Reporter(run.path, settings.max_steps, deadline, task.rows) if is_chief else None
+    saved_at, finished = time.monotonic(), False
     with _deferred_interrupts() as interrupted:
-        while progress.step < settings.max_steps:
+        while not finished:
             try:
                 losses = training_step(progress.step)
+                late = time.monotonic() >= deadline
+                late = bool(settings.max_minutes) and devices.all_agree(int(late)) and late
             except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError):
                 raise UserError("A worker was lost. Start all workers again to resume.") from None
             progress.step += 1
             if not all(map(math.isfinite, losses.values())):
                 raise _diverged(run, progress.step)
-            finished, stopping = progress.step == settings.max_steps, interrupted.is_set()
+            finished, stopping = late or progress.step == settings.max_steps, interrupted.is_set()
             if reporter:
                 reporter.trained(progress.step, losses)
                 if (validation.lengths > 1).any() and (
                     finished or progress.step % settings.validate_steps == 0
                 ):
-                    metrics = scorer.metrics(validation)
+                    metrics = scorer.metrics(validation, fit_blend=True)
+                    progress.blend = scorer.blend
                     progress.validations.append({"step": progress.step, **metrics})
                     reporter.validated(progress.step, metrics)
                 if finished or stopping or time.monotonic() - saved_at >= settings.checkpoint_secs:
@@ -72,6 +95,14 @@ def train(
                 print(f"Stopped at step {progress.step:,}. Run the same command to resume.")
                 raise KeyboardInterrupt
     print(f"Finished {run.path} at step {progress.step:,}.")
+
+
+def _ngram_model(settings: ClassifierSettings, labelled: Documents, run: RunFolder) -> NgramModel:
+    if run.has_checkpoint() and (arrays := run.ngrams()):
+        return NgramModel(**arrays)
+    model = NgramModel.fit(labelled, settings.num_classes, settings.ngram_order)
+    run.save_ngrams(dataclasses.asdict(model))
+    return model
 
 
 def _diverged(run: RunFolder, step: int) -> UserError:

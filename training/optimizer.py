@@ -50,7 +50,8 @@ class Optimizer:
             gradient = gradients[name] if name == "embedding" else gradients[name] * clip
             mean = _BETA_1 * self._means[name] + (1 - _BETA_1) * gradient
             square = _BETA_2 * self._squares[name] + (1 - _BETA_2) * gradient * gradient
-            moved = weight - rate * mean / (tf.sqrt(square) + _EPSILON)
+            own_rate = rate * settings.embedding_rate_factor if name == "embedding" else rate
+            moved = weight - own_rate * mean / (tf.sqrt(square) + _EPSILON)
             self._means[name].assign(mean)
             self._squares[name].assign(square)
             weight.assign(moved)

@@ -15,9 +15,9 @@ _SECONDS_BETWEEN_LINES = 15.0
 
 
 class Reporter:
-    def __init__(self, folder: Path, last_step: int, rows: int) -> None:
+    def __init__(self, folder: Path, last_step: int, deadline: float, rows: int) -> None:
         self._folder = folder
-        self._last_step, self._rows = last_step, rows
+        self._last_step, self._deadline, self._rows = last_step, deadline, rows
         self._sums: collections.defaultdict[str, float] = collections.defaultdict(float)
         self._count = 0
         self._line_time = 0.0
@@ -35,7 +35,8 @@ class Reporter:
         parts = [f"{name} {value:.4f}" for name, value in means.items() if name != "gradient_norm"]
         if self._first:  # The first step compiles, so the clock starts after it.
             rate = (step - self._first[0]) / (now - self._first[1])
-            left = datetime.timedelta(seconds=round((self._last_step - step) / rate))
+            seconds = min((self._last_step - step) / rate, max(self._deadline - now, 0))
+            left = datetime.timedelta(seconds=round(seconds))
             parts += [f"{rate * self._rows:,.0f} documents/s", f"{left} left"]
         print(f"step {step:,}/{self._last_step:,}  " + "  ".join(parts), flush=True)
         write_summaries(self._folder, "train", means, step)

@@ -12,6 +12,8 @@ def start_tensorflow() -> None:
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
     import tensorflow as tf
 
+    # It takes the compiling of several models in one process for a mistake, and says so at length.
+    tf.get_logger().addFilter(lambda record: "retracing" not in record.getMessage())
     # GPUs otherwise round float32 factors to 10 bits, which is coarser than VAT's probe.
     tf.config.experimental.enable_tensor_float_32_execution(False)
 

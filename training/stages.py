@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-import hashlib
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,30 +10,28 @@ from typing import Any
 import numpy as np
 
 from advtext.data.corpus import NO_CLASS, Corpus, Documents
-from advtext.data.readers import Split
+from advtext.data.documents import Split
 from advtext.errors import UserError
 from advtext.files import exclusive, write_record
 from advtext.settings import (
-    Architecture,
     ClassifierSettings,
     EvaluationSettings,
     PretrainSettings,
+    Sizes,
     TrainingSettings,
     resolve,
 )
 from advtext.training.cluster import is_chief
-from advtext.training.run_folder import Description, RunFolder
+from advtext.training.run_folder import CLASSIFY, PRETRAIN, Description, RunFolder
 from advtext.training.runtime import start_tensorflow
-
-_PRETRAIN, _CLASSIFY = "pretrain_lm", "train_classifier"
-_ARCHITECTURE = [field.name for field in dataclasses.fields(Architecture)]
+from advtext.training.start import Start, prepare
 
 
 def pretrain_lm(given: Mapping[str, Any]) -> None:
     """Trains a language model on the training and the unlabelled text. Run it again to resume."""
     corpus = Corpus(Path(PretrainSettings(**given).data_dir))
     settings = resolve(PretrainSettings, given, _sizes(corpus), f"the data in {corpus.folder}")
-    _train(_PRETRAIN, settings, corpus, None)
+    _train(PRETRAIN, settings, corpus, Start())
 
 
 def train_classifier(given: Mapping[str, Any]) -> None:
@@ -42,15 +40,10 @@ def train_classifier(given: Mapping[str, Any]) -> None:
     corpus = Corpus(Path(settings.data_dir))
     if len(corpus.classes) < 2:
         raise UserError(f"The training data in {corpus.folder} has one class only: {corpus.classes[0]}.")
-    pretrained = None
-    if settings.pretrained_model_dir:
-        pretrained = RunFolder.trained(settings.pretrained_model_dir, "pretrained_model_dir")
-        pretrained.check_vocabulary(corpus)
-        known = {name: pretrained.description().settings[name] for name in _ARCHITECTURE}
-        resolve(ClassifierSettings, given, known, f"the model in {pretrained.path}")
-        given = {**given, **known}
+    start = Start.find(settings, corpus)
+    given = {**given, **start.sizes(given)}
     settings = resolve(ClassifierSettings, given, _sizes(corpus), f"the data in {corpus.folder}")
-    _train(_CLASSIFY, settings, corpus, pretrained)
+    _train(CLASSIFY, settings, corpus, start)
 
 
 def evaluate(given: Mapping[str, Any]) -> None:
@@ -65,32 +58,33 @@ def evaluate(given: Mapping[str, Any]) -> None:
         Corpus(Path(settings.data_dir)),
     )
     run.check_vocabulary(corpus)
-    description, folder = run.description(), Path(settings.eval_dir)
-    sizes = [*_ARCHITECTURE, "vocab_size", "num_classes", "cl_num_layers", "cl_hidden_size"]
-    known = {name: description.settings[name] for name in sizes}
+    known, folder = Sizes.recorded(run.description().settings), Path(settings.eval_dir)
     settings = resolve(EvaluationSettings, given, known, f"the model in {run.path}")
-    documents = corpus.documents(Split[settings.eval_data.upper()])
+    split = Split[settings.eval_data.upper()]
+    documents = corpus.documents(split)
     if not len(documents):
         raise UserError(f"--eval_data: {corpus.folder} has no {settings.eval_data} documents.")
     documents = documents.sample(settings.num_examples or len(documents))
     folder.mkdir(parents=True, exist_ok=True)
-
-    start_tensorflow()
-    from advtext.models.classifier import Classifier
-    from advtext.models.language_model import LanguageModel
+    metrics = score(run, documents, corpus.classes, split, settings.batch_size)
+    write_record(folder / "metrics.json", metrics)
     from advtext.training.reporter import write_summaries
+
+    numbers = {name: value for name, value in metrics.items() if name not in ("split", "step")}
+    write_summaries(folder, settings.eval_data, numbers, metrics["step"])
+
+
+def score(
+    run: RunFolder, documents: Documents, classes: list[str], split: Split, batch_size: int = 256
+) -> dict[str, Any]:
+    """Prints and returns the contents of metrics.json. `classes` names the labels of `documents`."""
+    start_tensorflow()
     from advtext.training.scoring import Scorer, describe
 
-    model = (Classifier if description.stage == _CLASSIFY else LanguageModel)(
-        settings, corpus.vocabulary.counts
-    )
-    progress = run.restore(model.named_weights(), "averages/")
-    metrics = Scorer(model, settings.batch_size).metrics(
-        _relabel(documents, corpus.classes, description.classes)
-    )
-    write_record(folder / "metrics.json", {**metrics, "split": settings.eval_data, "step": progress.step})
-    write_summaries(folder, settings.eval_data, metrics, progress.step)
-    print(f"{run.path}, step {progress.step:,}: {settings.eval_data} {describe(metrics)}")
+    metrics = Scorer.of_run(run, batch_size).metrics(_relabel(documents, classes, run.description().classes))
+    step = run.progress().step
+    print(f"{run.path}, step {step:,}: {split.name.lower()} {describe(metrics)}")
+    return {**metrics, "split": split.name.lower(), "step": step}
 
 
 def _sizes(corpus: Corpus) -> dict[str, int]:
@@ -104,27 +98,25 @@ def _relabel(documents: Documents, old_classes: list[str], new_classes: list[str
     return dataclasses.replace(documents, labels=table[documents.labels])
 
 
-def _train(stage: str, settings: TrainingSettings, corpus: Corpus, pretrained: RunFolder | None) -> None:
-    run, chief = RunFolder(Path(settings.train_dir)), is_chief()
-    origin = None
-    if pretrained:
-        origin = hashlib.sha256(
-            f"{pretrained.description()} {pretrained.progress().step}".encode()
-        ).hexdigest()
+def _train(stage: str, settings: TrainingSettings, corpus: Corpus, start: Start) -> None:
+    started, run, chief = time.monotonic(), RunFolder(Path(settings.train_dir)), is_chief()
     description = Description(
-        stage, settings.decisive(), corpus.classes, corpus.vocabulary.digest, corpus.digest, origin
+        stage, settings.decisive(), corpus.classes, corpus.vocabulary.digest, corpus.digest, start.digest()
     )
     with exclusive(run.path) if chief else contextlib.nullcontext():
         run.check_can_hold(description, corpus)
-        step = run.progress().step
+        progress = run.progress()
+        step = progress.step
         if step > settings.max_steps:
             raise UserError(f"{run.path} is at step {step:,}, past --max_steps. Choose another --train_dir.")
-        if step == settings.max_steps:
+        if step == settings.max_steps or 0 < 60 * settings.max_minutes <= progress.seconds:
             print(f"{run.path} has already reached step {step:,}.")
             return
         if chief and not step:
             run.create(description, corpus)
+        if isinstance(settings, ClassifierSettings) and not step:
+            start = prepare(start, settings, corpus, run, chief)
         start_tensorflow()
         from advtext.training.loop import train
 
-        train(settings, corpus, run, pretrained, chief)
+        train(settings, corpus, run, start, chief, started - progress.seconds)

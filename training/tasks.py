@@ -9,7 +9,7 @@ import tensorflow as tf
 from advtext.data.batching import Batch, Batcher
 from advtext.data.candidates import Candidates, CandidateSampler
 from advtext.data.corpus import Corpus, Documents
-from advtext.data.readers import Split
+from advtext.data.documents import Split
 from advtext.models.classifier import Classifier
 from advtext.models.language_model import LanguageModel, target_counts
 from advtext.models.objectives import METHODS, EmbeddedBatch, Losses, Objective, total_loss
@@ -34,11 +34,14 @@ class Task:
     rows: int  # Documents in a batch: fewer than --batch_size if there are fewer in all.
 
 
-def make_task(settings: TrainingSettings, corpus: Corpus, shards: int) -> Task:
+def make_task(
+    settings: TrainingSettings, corpus: Corpus, shards: int, labelled: Documents | None = None
+) -> Task:
+    """A classifier learns from `labelled`, or else from the corpus's training documents."""
     if isinstance(settings, PretrainSettings):
         return _language_modelling(settings, corpus, shards)
     assert isinstance(settings, ClassifierSettings)
-    return _classification(settings, corpus, shards)
+    return _classification(settings, corpus, shards, labelled or corpus.documents(Split.TRAIN))
 
 
 def _batcher(settings: TrainingSettings, documents: Documents, stream: int, shards: int) -> Batcher:
@@ -75,7 +78,7 @@ def _language_modelling(settings: PretrainSettings, corpus: Corpus, shards: int)
     return Task(model, averaged, [Term(draw, loss)], batcher.rows)
 
 
-def _classification(settings: ClassifierSettings, corpus: Corpus, shards: int) -> Task:
+def _classification(settings: ClassifierSettings, corpus: Corpus, shards: int, labelled: Documents) -> Task:
     model, averaged = (Classifier(settings, corpus.vocabulary.counts) for _ in range(2))
 
     def term(objective: Objective, documents: Documents, stream: int) -> Term:
@@ -83,12 +86,11 @@ def _classification(settings: ClassifierSettings, corpus: Corpus, shards: int) -
 
         def loss(batch: Batch, moments: tf.Tensor, step: tf.Tensor) -> tuple[tf.Tensor, Losses]:
             losses = objective(EmbeddedBatch(model, settings, batch, moments, Randomness(seed, step)))
-            return total_loss(losses, settings.adv_reg_coeff), losses
+            return total_loss(losses, settings), losses
 
         return Term(_batcher(settings, documents, stream, shards).draw, loss)
 
     on_labelled, on_all_text = METHODS[settings.adv_training_method]
-    labelled = corpus.documents(Split.TRAIN)
     terms = [term(on_labelled, labelled, 0)]
     if on_all_text:
         terms.append(term(on_all_text, corpus.documents(Split.TRAIN, Split.UNLABELED), 1))

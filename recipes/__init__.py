@@ -1,0 +1,1 @@
+"""Settings that are known to work, and the commands that run the stages with them."""

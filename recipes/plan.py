@@ -1,0 +1,71 @@
+"""What a fit chose, and how far it has come: enough to resume it, or to repeat it exactly."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from advtext.errors import UserError
+from advtext.files import read_record, write_record
+from advtext.settings import ClassifierSettings, VocabularySettings
+
+Flags = dict[str, Any]
+
+
+@dataclasses.dataclass
+class Plan:
+    request: Flags
+    vocabulary: Flags  # For gen_vocab.
+    # For train_classifier. A round that is done has the steps that it took, and no limit on its time.
+    rounds: list[Flags] = dataclasses.field(default_factory=list)
+    minutes: float = 0.0
+    closing_seconds: float = 0.0  # Kept back to score and save the model.
+    done: int = 0
+    seconds: float = 0.0
+    finished: bool = False
+
+    @classmethod
+    def load(cls, path: Path) -> "Plan":
+        try:
+            plan = cls(**read_record(path))
+            for kind, all_flags in (
+                (VocabularySettings, [plan.vocabulary]),
+                (ClassifierSettings, plan.rounds),
+            ):
+                for flags in all_flags:
+                    if not set(flags) <= {*kind.recorded({}), "max_steps", "max_minutes", "validate_steps"}:
+                        raise TypeError
+        except TypeError:
+            raise UserError(f"{path} is not a plan that fit wrote.") from None
+        return plan
+
+    @classmethod
+    def to_repeat(cls, path: Path, given: Mapping[str, Any]) -> "Plan":
+        plan = cls.load(path)
+        if not plan.finished:
+            raise UserError(f"--plan_file: {path} belongs to a fit that has not finished.")
+        if fixed := {"minutes", "seed"} & set(given):
+            raise UserError(f"--plan_file already fixes --{min(fixed)}. Leave it out.")
+        if bool(plan.request["word_vectors_file"]) != bool(given.get("word_vectors_file")):
+            raise UserError(f"--word_vectors_file must be given as it was for the fit in {path}.")
+        return plan
+
+    def save(self, path: Path) -> None:
+        write_record(path, dataclasses.asdict(self))
+
+    def share_out_time(self) -> None:
+        """Scales the coming rounds to the time that is left, and drops those that it would halve."""
+        coming = self.rounds[self.done :]
+        left = self.minutes - (self.seconds + self.closing_seconds) / 60
+        while coming and (planned := sum(flags.get("max_minutes", 0) for flags in coming)):
+            if left > planned / 2 or len(self.rounds) == 1:
+                for flags in coming:
+                    flags["max_minutes"] *= max(left, 0.01) / planned
+                return
+            coming.pop()
+            self.rounds.pop()
+
+    def finish_round(self, steps: int) -> None:
+        self.rounds[self.done].pop("max_minutes", None)
+        self.rounds[self.done]["max_steps"] = steps
+        self.done += 1

@@ -1,0 +1,128 @@
+"""`advtext fit` and `advtext predict`, as users run them."""
+
+import csv
+import random
+import shutil
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import checkpoint, contents, read_json, refusal, run, sentence, write_csv
+
+from advtext.recipes import budget
+from advtext.recipes.plan import Plan
+from advtext.training import prediction
+from advtext.training.step import TrainingStep
+
+NAMES = ["=HYPERLINK(1)", "NA", "très bien"]
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
+
+
+def tiny_choice(*_):
+    shared = {"embedding_dims": 8, "rnn_cell_size": 8, "pooling": "max", "ngram_order": 2, "batch_size": 16}
+    shared |= {"learning_rate": 0.03, "keep_prob_emb": 0.9, "max_steps": 30, "max_minutes": 4}
+    return budget.Choice(10, 1, [shared | {"word_vector_epochs": 2}, dict(shared)])
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder, draws = tmp_path_factory.mktemp("files"), random.Random(0)
+    for name, count in (("train", 150), ("unlabeled", 200), ("test", 60)):
+        labels = draws.choices(range(3), k=count)
+        write_csv(
+            folder / f"{name}.csv", [("Tag", "Body"), *((NAMES[n], sentence(draws, n)) for n in labels)]
+        )
+    paths = {name: folder / f"{name}.csv" for name in ("train", "unlabeled", "test")}
+    return paths | {"text_column": "body", "label_column": "tag"}
+
+
+@pytest.fixture(scope="module")
+def model(files, tmp_path_factory):
+    """A fit of two small rounds, interrupted in the second and resumed."""
+    folder, step, calls = tmp_path_factory.mktemp("model"), TrainingStep.__call__, []
+
+    def interrupted(self, number):
+        calls.append(number)
+        if len(calls) == 40:
+            signal.raise_signal(signal.SIGINT)
+        return step(self, number)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(budget, "choose", tiny_choice)
+        patch.setattr(TrainingStep, "__call__", interrupted)
+        with pytest.raises(SystemExit, match="130"):
+            run("fit", **files, output_dir=folder)
+        assert "another --seed" in refusal("fit", **files, output_dir=folder, seed=1)
+        run("fit", **files, output_dir=folder)
+    assert calls == [*range(30), *range(30)]
+    return folder
+
+
+def test_the_defaults_learn_a_small_file(files, tmp_path):
+    run("fit", **files | {"unlabeled": ""}, output_dir=tmp_path)
+    metrics = read_json(tmp_path / "metrics.json")
+    assert (metrics["split"], metrics["examples"]) == ("test", 60)
+    assert max(metrics["error_percent"], metrics["lstm_error_percent"]) < 10
+
+
+def test_a_plan_repeats_a_fit_exactly(files, model, tmp_path):
+    run("fit", **files, output_dir=tmp_path, plan_file=model / "plan.json")
+    np.testing.assert_equal(checkpoint(tmp_path), checkpoint(model))
+    assert read_json(tmp_path / "metrics.json") == read_json(model / "metrics.json")
+
+
+def test_predictions_keep_the_rows_order_and_agree_with_the_metrics(files, model, tmp_path, monkeypatch):
+    monkeypatch.setattr(prediction, "_BLOCK_ROWS", 31)
+    header, *rows = rows_of(files["test"])
+    write_csv(tmp_path / "in.csv", [header, ["", ""], ["", "unknown words"], *rows], delimiter=";")
+    moved = shutil.copytree(model, tmp_path / "moved")
+    run(
+        "predict", model_dir=moved, input=tmp_path / "in.csv", text_column="body", output=tmp_path / "out.csv"
+    )
+    header, empty, unknown, *predicted = rows_of(tmp_path / "out.csv")
+    assert header == ["label", "probability"]
+    assert empty == unknown
+    assert {label for label, _ in predicted} == {"'=HYPERLINK(1)", *NAMES[1:]}
+    assert all(1 / 3 <= float(probability) <= 1 for _, probability in predicted)
+    errors = sum(ours.lstrip("'") != label for (ours, _), (label, _) in zip(predicted, rows, strict=True))
+    assert errors == read_json(model / "metrics.json")["errors"] < 6
+
+
+def test_a_model_of_format_1_predicts(tmp_path):
+    stored = Path(__file__).parent / "stored/format_1/run"
+    write_csv(tmp_path / "in.csv", [["text"], ["anything"]])
+    run("predict", model_dir=stored, input=tmp_path / "in.csv", output=tmp_path / "out.csv")
+    assert rows_of(tmp_path / "out.csv")[1][0] in read_json(stored / "run.json")["classes"]
+
+
+def test_nothing_is_overwritten(files, model, tmp_path):
+    before = contents(model) | contents(files["test"].parent)
+    run("fit", **files, output_dir=model)
+    assert "another --train" in refusal("fit", **files | {"train": files["test"]}, output_dir=model)
+    assert "other than the input" in refusal(
+        "predict", model_dir=model, input=files["test"], output=files["test"]
+    )
+    assert "--text_column" in refusal("predict", model_dir=model, input=files["test"], output=files["train"])
+    assert contents(model) | contents(files["test"].parent) == before
+    (tmp_path / "unfinished").mkdir()
+    assert "would be overwritten" in refusal("fit", **files, output_dir=tmp_path)
+
+
+def test_a_mistake_does_not_claim_the_folder(files, tmp_path):
+    assert "no column 'x'" in refusal("fit", **files | {"text_column": "x"}, output_dir=tmp_path)
+    assert "no column 'y'" in refusal("fit", **files | {"label_column": "y"}, output_dir=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("spent", "expected"), [(0, [2, 4, 4]), (2, [1.6, 3.2, 3.2]), (6, [4 / 3, 8 / 3]), (12, [0.01])]
+)
+def test_the_rounds_share_the_time_that_is_left(spent, expected):
+    rounds = [{"max_minutes": minutes} for minutes in (2, 4, 4)]
+    plan = Plan({}, {}, rounds, minutes=11, closing_seconds=60, seconds=60 * spent)
+    plan.share_out_time()
+    assert [flags["max_minutes"] for flags in plan.rounds] == pytest.approx(expected)
