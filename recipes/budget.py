@@ -31,13 +31,13 @@ _EPOCHS, _MAX_EPOCHS = 5, 8
 _STUDENT_EPOCHS, _MAX_STUDENT_EPOCHS = 2.5, 4
 
 # Seconds, on cores that each multiply matrices at this many GFLOP/s.
-_REFERENCE_RATE = 170.0
-_OPENING_A_ROUND, _OPENING_A_SCORER = 12.0, 2.0
+_REFERENCE_RATE = 123.0
+_OPENING_A_ROUND, _OPENING_A_SCORER = 9.0, 1.0
 _WORD2VEC_TOKEN = 0.8e-6
 _NGRAM_TOKEN, _NGRAM_TOKEN_AND_CLASS = 0.15e-6, 0.25e-6
 _UPDATE_WORD = 0.3e-6
-_TRAINING_TOKEN_AND_UNIT = 0.24e-6
-_SCORING_TOKEN_AND_UNIT = 0.035e-6
+_TRAINING_TOKEN_AND_UNIT = 0.2e-6
+_SCORING_TOKEN_AND_UNIT = 0.028e-6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Job:
 
     def _per_document(self, width: int, cost: float) -> float:
         units = width * (0.8 + width / 640)  # The product with the state takes over in wide models.
-        return self.slowness * self.mean_length * units * cost / min(self.cores, 2) ** 0.9
+        return self.slowness * self.mean_length * units * cost / (1.9 if self.cores > 1 else 1)
 
     def step_seconds(self, width: int, batch_size: int) -> float:
         update = self.slowness * self.words * _UPDATE_WORD
@@ -133,7 +133,7 @@ def choose_for(job: Job, settings: FitSettings, seconds_spent: float) -> Choice:
     closing = job.scoring_seconds(job.scored, width) + 2
     left -= closing
 
-    shared = {
+    shared: Flags = {
         "seed": settings.seed,
         "bidir_lstm": True,
         "rnn_cell_size": width,
