@@ -115,7 +115,7 @@ def read(path: Path, vocabulary: Vocabulary) -> Vectors:
                 width = width or len(line.split()) - 1
                 if line.split(None, 1)[0].lower() in spellings:
                     word, *cells = line.rsplit(None, width)  # A few of GloVe's words hold spaces.
-                    if re.search(r"\s-?\d*\.?\d+$", word):  # Not part of the word, but a number too many.
+                    if re.search(r"[ \t]-?\d*\.?\d+$", word):  # Not part of the word, but a number too many.
                         cells = []
                     exact.setdefault(word, _vector(cells, width, f"{path}, line {number}"))
                     folded.setdefault(word.lower(), exact[word])

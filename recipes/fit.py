@@ -52,16 +52,15 @@ def _request(settings: FitSettings) -> dict[str, Any]:
 
 
 def _open_plan(folder: Path, request: dict[str, Any], repeated: Plan | None) -> Plan:
-    """The folder's plan if it is for this request, or else a new one where that loses nothing."""
-    if (folder / _PLAN).exists():
-        earlier = Plan.load(folder / _PLAN)
-        if earlier.request == request:
-            return earlier
-        if earlier.finished or RunFolder(folder / _WORK / "1").has_checkpoint():
-            flag = next(name for name, value in request.items() if earlier.request.get(name) != value)
-            raise UserError(f"{folder} holds a fit with another --{flag}. Choose another --output_dir.")
-    elif taken := [name for name in (*MODEL_FILES, _METRICS, _WORK) if (folder / name).exists()]:
-        raise UserError(f"--output_dir: {folder / taken[0]} would be overwritten. Choose another folder.")
+    """The plan of the fit that the folder holds, or a new one where that loses nothing."""
+    earlier = Plan.load(folder / _PLAN) if (folder / _PLAN).exists() else None
+    if earlier and (earlier.finished or _round(folder, 1).has_checkpoint()):
+        if changed := [name for name, value in request.items() if earlier.request.get(name) != value]:
+            raise UserError(f"{folder} holds a fit with another --{changed[0]}. Choose another --output_dir.")
+        return earlier
+    for name in (*MODEL_FILES, _METRICS, *([] if earlier else [_WORK])):
+        if (folder / name).exists():
+            raise UserError(f"--output_dir: {folder / name} would be overwritten. Choose another folder.")
     plan = (
         Plan(request, repeated.vocabulary, repeated.rounds) if repeated else Plan(request, budget.VOCABULARY)
     )
@@ -69,30 +68,28 @@ def _open_plan(folder: Path, request: dict[str, Any], repeated: Plan | None) -> 
     return plan
 
 
+def _round(folder: Path, number: int) -> RunFolder:
+    return RunFolder(folder / _WORK / str(number))
+
+
 def _carry_out(plan: Plan, settings: FitSettings, started: float) -> None:
     folder = Path(settings.output_dir)
     data = folder / _WORK / "data"
-    if not plan.done and not RunFolder(folder / _WORK / "1").has_checkpoint():
-        inputs = {flag: getattr(settings, name) for name, flag in _INPUTS.items()}
-        gen_vocab(
-            {
-                "dataset": "csv",
-                "output_dir": str(data),
-                **inputs,
-                **settings.decisive(Columns),
-                **plan.vocabulary,
-            }
+    if not _round(folder, 1).has_checkpoint():
+        source = {flag: getattr(settings, name) for name, flag in _INPUTS.items()} | settings.decisive(
+            Columns
         )
+        gen_vocab({"dataset": "csv", "output_dir": str(data), **source, **plan.vocabulary})
         gen_data({"output_dir": str(data)})
     corpus = Corpus(data)
     if not plan.rounds:
         choice = budget.choose(corpus, settings, time.monotonic() - started)
         plan.minutes, plan.closing_seconds, plan.rounds = dataclasses.astuple(choice)
-        print(f"Planning for {plan.minutes:g} minutes.")
-    run = RunFolder(folder / _WORK / str(plan.done))
+        print(f"The budget is {plan.minutes:g} min.")
+    run = _round(folder, plan.done)
     while True:
         plan.seconds = time.monotonic() - started
-        plan.share_out_time()
+        plan.allot_time()
         plan.save(folder / _PLAN)
         if plan.done == len(plan.rounds):
             break
@@ -100,7 +97,7 @@ def _carry_out(plan: Plan, settings: FitSettings, started: float) -> None:
         start = {"word_vectors_file": settings.word_vectors_file}
         if plan.done:
             start = {"pretrained_model_dir": str(run.path), "teacher_dir": str(run.path)}
-        run = RunFolder(folder / _WORK / str(plan.done + 1))
+        run = _round(folder, plan.done + 1)
         train_classifier(
             {**plan.rounds[plan.done], **start, "data_dir": str(data), "train_dir": str(run.path)}
         )

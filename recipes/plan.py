@@ -53,17 +53,15 @@ class Plan:
     def save(self, path: Path) -> None:
         write_record(path, dataclasses.asdict(self))
 
-    def share_out_time(self) -> None:
-        """Scales the coming rounds to the time that is left, and drops those that it would halve."""
-        coming = self.rounds[self.done :]
+    def allot_time(self) -> None:
+        """Lets the next round use all the time that is left, or drops a later one that would be halved."""
+        if self.done == len(self.rounds) or "max_minutes" not in self.rounds[self.done]:
+            return
         left = self.minutes - (self.seconds + self.closing_seconds) / 60
-        while coming and (planned := sum(flags.get("max_minutes", 0) for flags in coming)):
-            if left > planned / 2 or len(self.rounds) == 1:
-                for flags in coming:
-                    flags["max_minutes"] *= max(left, 0.01) / planned
-                return
-            coming.pop()
-            self.rounds.pop()
+        if self.done and left < self.rounds[self.done]["max_minutes"] / 2:
+            del self.rounds[self.done :]
+        else:
+            self.rounds[self.done]["max_minutes"] = max(left, 0.01)
 
     def finish_round(self, steps: int) -> None:
         self.rounds[self.done].pop("max_minutes", None)

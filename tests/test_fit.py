@@ -8,10 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import checkpoint, contents, read_json, refusal, run, sentence, write_csv
 
 from advtext.recipes import budget
 from advtext.recipes.plan import Plan
+from advtext.settings import ClassifierSettings, FitSettings
 from advtext.training import prediction
 from advtext.training.step import TrainingStep
 
@@ -119,10 +122,34 @@ def test_a_mistake_does_not_claim_the_folder(files, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("spent", "expected"), [(0, [2, 4, 4]), (2, [1.6, 3.2, 3.2]), (6, [4 / 3, 8 / 3]), (12, [0.01])]
+    ("done", "spent", "expected"), [(0, 0, [10, 8]), (0, 12, [0.01, 8]), (1, 5, [2, 5]), (1, 7, [2])]
 )
-def test_the_rounds_share_the_time_that_is_left(spent, expected):
-    rounds = [{"max_minutes": minutes} for minutes in (2, 4, 4)]
-    plan = Plan({}, {}, rounds, minutes=11, closing_seconds=60, seconds=60 * spent)
-    plan.share_out_time()
+def test_a_round_gets_the_time_that_is_left_or_is_dropped(done, spent, expected):
+    rounds = [{"max_minutes": 2}, {"max_minutes": 8}]
+    plan = Plan({}, {}, rounds, minutes=11, closing_seconds=60, done=done, seconds=60 * spent)
+    plan.allot_time()
     assert [flags["max_minutes"] for flags in plan.rounds] == pytest.approx(expected)
+
+
+@given(
+    st.builds(
+        budget.Job,
+        labelled=st.integers(2, 10**6),
+        unlabelled=st.integers(0, 10**7),
+        scored=st.integers(0, 10**4),
+        classes=st.integers(2, 1000),
+        words=st.integers(2, 30_001),
+        mean_length=st.floats(1, 5000),
+        window=st.just(100),
+        slowness=st.floats(0.2, 10),
+        cores=st.integers(1, 64),
+    ),
+    st.just(0) | st.floats(1, 1000),
+)
+def test_every_choice_is_valid_and_within_its_budget(job, minutes):
+    choice = budget.choose_for(job, FitSettings(train="-", output_dir="-", minutes=minutes), 5)
+    for flags in choice.rounds:
+        assert ClassifierSettings(data_dir="-", train_dir="-", **flags).max_minutes > 0
+    assert choice.minutes == minutes or (not minutes and 1 <= choice.minutes <= 20)
+    available = max(60 * choice.minutes - 5 - choice.closing_seconds, 1)
+    assert 60 * sum(flags["max_minutes"] for flags in choice.rounds) <= available + 1e-6
