@@ -30,6 +30,8 @@ class Vocabulary:
             counts.update(words)
             document_counts.update(set(words))
         kept = [word for word, found_in in document_counts.items() if found_in > doc_count_threshold]
+        if not counts:
+            raise UserError("The training texts hold no words.")
         if not kept:
             raise UserError(
                 f"No word is in more than --doc_count_threshold={doc_count_threshold} training documents."

@@ -119,6 +119,8 @@ def test_nothing_is_overwritten(files, model, tmp_path):
 def test_a_mistake_does_not_claim_the_folder(files, tmp_path):
     assert "no column 'x'" in refusal("fit", **files | {"text_column": "x"}, output_dir=tmp_path)
     assert "no column 'y'" in refusal("fit", **files | {"label_column": "y"}, output_dir=tmp_path)
+    write_csv(tmp_path / "blank.csv", [["text", "label"], ["", "a"], [" ", "b"]])
+    assert "hold no words" in refusal("fit", train=tmp_path / "blank.csv", output_dir=tmp_path)
 
 
 @pytest.mark.parametrize(
