@@ -13,7 +13,7 @@ from support import assert_close, documents_of
 
 from advtext.data.vocabulary import Vocabulary
 from advtext.errors import UserError
-from advtext.models import blend, ngrams, word_vectors
+from advtext.models import blend, ngrams, vector_learning, word_vectors
 
 EOS = 12
 VOCABULARY = Vocabulary(("good", "Bad", "naïve", "other", "</s>"), (4, 3, 2, 1, 1))
@@ -71,8 +71,8 @@ def test_the_blend_recovers_the_weights_that_made_the_labels():
 def test_learned_vectors_are_repeatable_and_put_words_of_one_topic_together():
     random = np.random.default_rng(0)
     documents = documents_of([random.integers(200, size=60) + 200 * (n % 2) for n in range(1000)], 400)
-    vectors = word_vectors.learn(documents, 16, 5, seed=1)
-    np.testing.assert_array_equal(word_vectors.learn(documents, 16, 5, seed=1), vectors)
+    vectors = vector_learning.learn(documents, 16, 5, seed=1)
+    np.testing.assert_array_equal(vector_learning.learn(documents, 16, 5, seed=1), vectors)
     for half in np.split(word_vectors.as_embedding(vectors, (1,) * 401, 0)[:400], 2, 1):
         same = (half @ half[0])[1:200].mean()
         assert same > 0 > (half @ half[0])[200:].mean()

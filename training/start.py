@@ -65,11 +65,11 @@ def prepare(
     """`start`, with word vectors learned if the settings ask for that."""
     if not settings.word_vector_epochs:
         return start
+    from advtext.models.vector_learning import learn  # Its libraries are slow to import.
+
     print("Learning word vectors.", flush=True)
     documents = corpus.documents(Split.TRAIN, Split.UNLABELED)
-    vectors = word_vectors.learn(
-        documents, settings.embedding_dims, settings.word_vector_epochs, settings.seed
-    )
+    vectors = learn(documents, settings.embedding_dims, settings.word_vector_epochs, settings.seed)
     if is_chief:
         word_vectors.write(run.vectors_file, vectors, corpus.vocabulary)
     return dataclasses.replace(start, vectors=vectors)
