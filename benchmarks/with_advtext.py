@@ -4,7 +4,6 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from workload import Job, measure, product_rate
 
 from advtext.data.corpus import Corpus, Documents
@@ -56,9 +55,7 @@ def build(job: Job, devices: Devices, **changes: Any) -> tuple[Task, TrainingSte
 def documents_of(job: Job) -> Documents:
     """All that the job's timed steps hold."""
     texts = [text for terms in job.batches[1:] for text in terms[0]["texts"]]
-    lengths = np.array([len(text) for text in texts])
-    tokens = np.concatenate(texts, dtype=np.int32)
-    return Documents(tokens, np.cumsum(lengths) - lengths, lengths, 0 * lengths, len(job.counts) - 1)
+    return Documents.unlabelled(texts, len(job.counts) - 1)
 
 
 def time_job(job: Job, variant: str) -> dict[str, float]:

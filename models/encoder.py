@@ -72,9 +72,8 @@ class Encoder(keras.layers.Layer):
         embedded = self._look_up(window.tokens, window.document, moments, masks)
         if (keep := settings.keep_prob_word) < 1:
             draw = functools.partial(randomness.dropout_mask, "words", keep=keep)
-            embedded *= keep * per_token(
-                draw, window, settings.num_timesteps, 1
-            )  # Survivors stay as they are.
+            # Times `keep`, so that the words that survive stay as they are.
+            embedded *= keep * per_token(draw, window, settings.num_timesteps, 1)
         return embedded, Context(window, initial, pooled, randomness, settings.precision)
 
     def outputs(self, embedded: tf.Tensor, context: Context) -> list[tf.Tensor]:
