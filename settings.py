@@ -186,6 +186,16 @@ class TrainingSettings(ModelSettings):
         5000, "Validate on at most this many documents.", at_least(1), changes_result=False
     )
     checkpoint_secs: float = setting(120.0, "Seconds between checkpoints.", at_least(0), changes_result=False)
+    word_vectors_file: str = path("Word vectors to start from, as text. Their width is taken over.", None)
+    word_vector_epochs: float = setting(
+        0.0, "Start from word vectors learned in this many passes over the training text.", between(0, 1000)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        starts = ("pretrained_model_dir", "word_vectors_file", "word_vector_epochs")
+        if len(given := [name for name in starts if getattr(self, name, None)]) > 1:
+            raise UserError(f"--{given[0]} and --{given[1]} both set the first embedding. Give one.")
 
 
 def _with_default(name: str, default: Any) -> Any:
@@ -219,10 +229,6 @@ class ClassifierSettings(TrainingSettings):
     adv_reg_coeff: float = setting(1.0, "Weight of the perturbed losses.", at_least(0))
     perturb_warmup_steps: int = setting(0, "Epsilon rises from 0 over this many steps.", at_least(0))
     entropy_coeff: float = setting(0.0, "Weight of the predictions' entropy on VAT's batch.", at_least(0))
-    word_vectors_file: str = path("Word vectors to start from, as text. Their width is taken over.", None)
-    word_vector_epochs: float = setting(
-        0.0, "Start from word vectors learned in this many passes over the training text.", between(0, 1000)
-    )
     ngram_order: int = setting(
         0, "Blend in a linear model on n-grams of up to this many words.", between(0, 5)
     )
@@ -232,9 +238,6 @@ class ClassifierSettings(TrainingSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        starts = ("pretrained_model_dir", "word_vectors_file", "word_vector_epochs")
-        if len(given := [name for name in starts if getattr(self, name)]) > 1:
-            raise UserError(f"--{given[0]} and --{given[1]} both set the first embedding. Give one.")
         if self.entropy_coeff and "vat" not in self.adv_training_method:
             raise UserError("--entropy_coeff needs --adv_training_method=vat or atvat.")
 

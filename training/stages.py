@@ -29,21 +29,12 @@ from advtext.training.start import Start, prepare
 
 def pretrain_lm(given: Mapping[str, Any]) -> None:
     """Trains a language model on the training and the unlabelled text. Run it again to resume."""
-    corpus = Corpus(Path(PretrainSettings(**given).data_dir))
-    settings = resolve(PretrainSettings, given, _sizes(corpus), f"the data in {corpus.folder}")
-    _train(PRETRAIN, settings, corpus, Start())
+    _train(PretrainSettings, given)
 
 
 def train_classifier(given: Mapping[str, Any]) -> None:
     """Trains a classifier, from a language model or from scratch. Run it again to resume."""
-    settings = ClassifierSettings(**given)
-    corpus = Corpus(Path(settings.data_dir))
-    if len(corpus.classes) < 2:
-        raise UserError(f"The training data in {corpus.folder} has one class only: {corpus.classes[0]}.")
-    start = Start.find(settings, corpus)
-    given = {**given, **start.sizes(given)}
-    settings = resolve(ClassifierSettings, given, _sizes(corpus), f"the data in {corpus.folder}")
-    _train(CLASSIFY, settings, corpus, start)
+    _train(ClassifierSettings, given)
 
 
 def evaluate(given: Mapping[str, Any]) -> None:
@@ -98,7 +89,14 @@ def _relabel(documents: Documents, old_classes: list[str], new_classes: list[str
     return dataclasses.replace(documents, labels=table[documents.labels])
 
 
-def _train(stage: str, settings: TrainingSettings, corpus: Corpus, start: Start) -> None:
+def _train(kind: type[TrainingSettings], given: Mapping[str, Any]) -> None:
+    settings, stage = kind(**given), CLASSIFY if kind is ClassifierSettings else PRETRAIN
+    corpus = Corpus(Path(settings.data_dir))
+    if stage == CLASSIFY and len(corpus.classes) < 2:
+        raise UserError(f"The training data in {corpus.folder} has one class only: {corpus.classes[0]}.")
+    start = Start.find(settings, corpus)
+    given = {**given, **start.sizes(kind, given)}
+    settings = resolve(kind, given, _sizes(corpus), f"the data in {corpus.folder}")
     started, run, chief = time.monotonic(), RunFolder(Path(settings.train_dir)), is_chief()
     description = Description(
         stage, settings.decisive(), corpus.classes, corpus.vocabulary.digest, corpus.digest, start.digest()
@@ -114,7 +112,7 @@ def _train(stage: str, settings: TrainingSettings, corpus: Corpus, start: Start)
             return
         if chief and not step:
             run.create(description, corpus)
-        if isinstance(settings, ClassifierSettings) and not step:
+        if not step:
             start = prepare(start, settings, corpus, run, chief)
         start_tensorflow()
         from advtext.training.loop import train

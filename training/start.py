@@ -1,4 +1,4 @@
-"""What a classifier starts from: another run's weights, word vectors, a teacher. It needs no TensorFlow."""
+"""What a run starts from: another run's weights, word vectors, a teacher. It needs no TensorFlow."""
 
 import dataclasses
 import hashlib
@@ -10,7 +10,7 @@ from advtext.data.corpus import Corpus
 from advtext.data.documents import Split
 from advtext.errors import UserError
 from advtext.models import word_vectors
-from advtext.settings import Architecture, ClassifierSettings, resolve
+from advtext.settings import Architecture, ClassifierSettings, TrainingSettings, resolve
 from advtext.training.run_folder import RunFolder
 
 
@@ -21,14 +21,16 @@ class Start:
     teacher: RunFolder | None = None
 
     @classmethod
-    def find(cls, settings: ClassifierSettings, corpus: Corpus) -> "Start":
+    def find(cls, settings: TrainingSettings, corpus: Corpus) -> "Start":
         pretrained = vectors = teacher = None
-        if settings.pretrained_model_dir:
-            pretrained = RunFolder.trained(settings.pretrained_model_dir, "pretrained_model_dir")
-            pretrained.check_vocabulary(corpus)
         if settings.word_vectors_file:
             vectors = word_vectors.read(Path(settings.word_vectors_file), corpus.vocabulary)
             print(f"{settings.word_vectors_file} has {vectors.any(1).sum():,} of the {len(vectors):,} words.")
+        if not isinstance(settings, ClassifierSettings):
+            return cls(vectors=vectors)
+        if settings.pretrained_model_dir:
+            pretrained = RunFolder.trained(settings.pretrained_model_dir, "pretrained_model_dir")
+            pretrained.check_vocabulary(corpus)
         if settings.teacher_dir:
             teacher = RunFolder.classifier(settings.teacher_dir, "teacher_dir")
             teacher.check_vocabulary(corpus)
@@ -38,15 +40,15 @@ class Start:
                 raise UserError(f"--teacher_dir: {corpus.folder} has no unlabelled documents to label.")
         return cls(pretrained, vectors, teacher)
 
-    def sizes(self, given: Mapping[str, Any]) -> dict[str, Any]:
+    def sizes(self, kind: type[TrainingSettings], given: Mapping[str, Any]) -> dict[str, Any]:
         """The settings that it fixes, which the flags `given` must not contradict."""
         known: dict[str, Any] = {}
         if self.pretrained:
             known = Architecture.recorded(self.pretrained.description().settings)
-            resolve(ClassifierSettings, given, known, f"the model in {self.pretrained.path}")
+            resolve(kind, given, known, f"the model in {self.pretrained.path}")
         if self.vectors is not None:
             known = {"embedding_dims": self.vectors.shape[1]}
-            resolve(ClassifierSettings, given, known, "--word_vectors_file")
+            resolve(kind, given, known, "--word_vectors_file")
         return known
 
     def digest(self) -> str | None:
@@ -60,7 +62,7 @@ class Start:
 
 
 def prepare(
-    start: Start, settings: ClassifierSettings, corpus: Corpus, run: RunFolder, is_chief: bool
+    start: Start, settings: TrainingSettings, corpus: Corpus, run: RunFolder, is_chief: bool
 ) -> Start:
     """`start`, with word vectors learned if the settings ask for that."""
     if not settings.word_vector_epochs:
