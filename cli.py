@@ -3,11 +3,35 @@
 import sys
 from collections.abc import Sequence
 
-from advtext import evaluate, fit, gen_data, gen_vocab, predict, pretrain_lm, train_classifier
+from advtext import (
+    convert,
+    evaluate,
+    export,
+    fit,
+    gen_data,
+    gen_vocab,
+    predict,
+    pretrain_lm,
+    report,
+    reproduce,
+    train_classifier,
+)
 
 _STAGES = {
     module.__name__.rpartition(".")[2]: module
-    for module in (fit, predict, gen_vocab, gen_data, pretrain_lm, train_classifier, evaluate)
+    for module in (
+        fit,
+        predict,
+        evaluate,
+        export,
+        reproduce,
+        report,
+        gen_vocab,
+        gen_data,
+        pretrain_lm,
+        train_classifier,
+        convert,
+    )
 }
 
 

@@ -1,6 +1,7 @@
 """Runs a stage from a command line: flags from its settings, and mistakes as short messages."""
 
 import dataclasses
+import os
 import sys
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
@@ -18,22 +19,20 @@ _DEFINERS: dict[Any, Callable[..., Any]] = {
     float: flags.DEFINE_float,
     str: flags.DEFINE_string,
 }
-_WORDS_ONLY = "tokens are single words"
 _USE_TF_CONFIG = "to train on several machines, set TF_CONFIG (see docs/scaling.md)"
 
-# Flags of Google's release that are accepted at one value only, and why.
+# Flags of Google's release that a stage without them accepts at one value only, and why.
 _FIXED_FLAGS: dict[str, tuple[Any, str]] = {
-    "output_unigrams": (True, _WORDS_ONLY),
-    "output_bigrams": (False, _WORDS_ONLY),
-    "output_char": (False, _WORDS_ONLY),
-    "rt_input_dir": ("", "there is no Rotten Tomatoes reader"),
-    "amazon_unlabeled_input_file": ("", "there is no reader for Amazon reviews"),
-    "label_gain": (False, "only a document's end has a label"),
-    "single_label": (True, "only a document's end has a label"),
-    "use_seq2seq_autoencoder": (False, "pretraining predicts the next word"),
+    "output_unigrams": (True, "it is a flag of gen_vocab"),
+    "output_bigrams": (False, "it is a flag of gen_vocab"),
+    "output_char": (False, "it is a flag of gen_vocab"),
+    "rt_input_dir": ("", "it is a flag of gen_vocab"),
+    "amazon_unlabeled_input_file": ("", "it is a flag of gen_vocab"),
+    "label_gain": (False, "it is a flag of gen_data and train_classifier"),
+    "use_seq2seq_autoencoder": (False, "it is a flag of pretrain_lm"),
+    "run_once": (True, "it is a flag of evaluate"),
+    "eval_interval_secs": (60, "it is a flag of evaluate"),
     "vocab_freq_path": ("", "word counts are read from vocab_freq.txt in --data_dir"),
-    "run_once": (True, "evaluate scores one checkpoint; training validates as it goes"),
-    "eval_interval_secs": (60, "evaluate scores one checkpoint; training validates as it goes"),
     "log_device_placement": (False, "a step is compiled as a whole"),
     "master": ("", _USE_TF_CONFIG),
     "task": (0, _USE_TF_CONFIG),
@@ -46,8 +45,8 @@ _FIXED_FLAGS: dict[str, tuple[Any, str]] = {
 def parse_flags(kind: type[Settings], arguments: Sequence[str]) -> dict[str, Any]:
     """The flags that `arguments` give, by name. Defaults are left to the stage, which may know better."""
     values = flags.FlagValues()  # type: ignore[no-untyped-call]
-    defaults = {name: fixed for name, (fixed, _) in _FIXED_FLAGS.items()}
-    defaults |= {field.name: field.default for field in dataclasses.fields(kind)}
+    own = {field.name: field.default for field in dataclasses.fields(kind)}
+    defaults = {name: fixed for name, (fixed, _) in _FIXED_FLAGS.items()} | {"single_label": True} | own
     for name, default in defaults.items():
         _DEFINERS[type(default)](name, default, name, flag_values=values)
     try:
@@ -57,8 +56,9 @@ def parse_flags(kind: type[Settings], arguments: Sequence[str]) -> dict[str, Any
     if extra:
         raise UserError(f"Unexpected argument {extra[0]!r}. Write flags as --name=value.")
     given: dict[str, Any] = {name: values[name].value for name in defaults if values[name].present}
+    given.pop("single_label", None)  # The release needs it off for --label_gain. Here that follows by itself.
     for name, (fixed, reason) in _FIXED_FLAGS.items():
-        if (value := given.pop(name, fixed)) != fixed:
+        if name not in own and (value := given.pop(name, fixed)) != fixed:
             raise UserError(f"--{name}={value} is not supported: {reason}.")
     if "adv_training_method" in given:  # The release spells "none" as nothing.
         given["adv_training_method"] = given["adv_training_method"].lower() or "none"
@@ -88,6 +88,9 @@ def run(
         stage(parse_flags(kind, arguments))
     except UserError as error:
         sys.exit(f"Error: {error}")
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except OSError as error:
         sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
     except KeyboardInterrupt:

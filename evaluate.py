@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from advtext import command
 from advtext.settings import EvaluationSettings
-from advtext.training.stages import evaluate
+from advtext.training.evaluation import evaluate
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

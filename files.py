@@ -63,8 +63,12 @@ def write_record(path: Path, record: Mapping[str, Any]) -> None:
 
 
 def read_record(path: Path) -> dict[str, Any]:
+    return parse_record(read_text(path), path)
+
+
+def parse_record(text: str, path: object) -> dict[str, Any]:
     try:
-        record: dict[str, Any] = json.loads(read_text(path))
+        record: dict[str, Any] = json.loads(text)
         version = record.pop("format_version")
     except (json.JSONDecodeError, KeyError, TypeError, AttributeError):
         raise UserError(f"{path} is damaged, or was not written by advtext.") from None

@@ -1,10 +1,10 @@
-"""Label the rows of a CSV file with a trained classifier."""
+"""Label the rows of a file with a trained classifier."""
 
 from collections.abc import Sequence
 
 from advtext import command
+from advtext.inference.prediction import predict
 from advtext.settings import PredictionSettings
-from advtext.training.prediction import predict
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

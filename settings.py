@@ -2,10 +2,13 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from advtext.errors import UserError
+
+PAPER_DATASETS = ("imdb", "elec", "rcv1", "rt", "dbpedia")
 
 
 class Rule(NamedTuple):
@@ -25,12 +28,21 @@ def one_of(*choices: str) -> Rule:
     return Rule("one of " + ", ".join(choices), lambda value: value in choices)
 
 
+def _is_encoding(name: str) -> bool:
+    try:
+        "a".encode(name or "utf-8")
+    except (LookupError, ValueError):
+        return False
+    return True
+
+
+ENCODING = Rule("a name that Python knows, such as cp1250", _is_encoding)
 POSITIVE = Rule("above 0", lambda value: 0 < value < math.inf)
 FRACTION = Rule("above 0 and at most 1", lambda value: 0 < value <= 1)
 REQUIRED = Rule("given", bool)
 POOLINGS = Rule(
-    "last, max or mean, or several with commas between them",
-    lambda value: set(value.split(",")) <= {"last", "max", "mean"},
+    "last, max, mean or attention, or several with commas between them",
+    lambda value: set(value.split(",")) <= {"last", "max", "mean", "attention"},
 )
 
 
@@ -85,39 +97,61 @@ class Tokenization(Settings):
     tokenizer: str = setting(
         "paper", "general keeps punctuation, and splits scripts without spaces.", one_of("paper", "general")
     )
-
-
-@dataclasses.dataclass(frozen=True)
-class TextColumn(Settings):
-    text_column: str = setting("text", "The name of the CSV column that holds the text.", REQUIRED)
-
-
-@dataclasses.dataclass(frozen=True)
-class Columns(TextColumn):
-    label_column: str = setting("label", "The name of the CSV column that holds the class.", REQUIRED)
+    output_unigrams: bool = setting(True, "Each word is a token.")
+    output_bigrams: bool = setting(False, "Each pair of neighbouring words is a token.")
+    output_char: bool = setting(False, "Each character is a token, in place of words and pairs.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.text_column.strip().casefold() == self.label_column.strip().casefold():
+        if not (self.output_unigrams or self.output_bigrams or self.output_char):
+            raise UserError("One of --output_unigrams, --output_bigrams and --output_char must be on.")
+
+
+@dataclasses.dataclass(frozen=True)
+class FileOptions(Settings):
+    text_column: str = setting(
+        "", "The text's column, by name or number, if that is not clear. Several, with commas, are joined."
+    )
+    sheet: str = setting("", "The sheet to read, of a spreadsheet that has several.")
+    encoding: str = setting("", "The encoding of text files, if it is not found by itself.", ENCODING)
+
+
+@dataclasses.dataclass(frozen=True)
+class Columns(FileOptions):
+    label_column: str = setting("", "The labels' column, by name or number, if that is not clear.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.text_column and self.text_column.strip().casefold() == self.label_column.strip().casefold():
             raise UserError("--text_column and --label_column must name different columns.")
 
 
-_TRAIN = "A CSV file with a header, texts and labels. Rows without a label are unlabelled text."
-_UNLABELED = "A CSV file of more texts. Any labels in it are ignored."
-_TEST = "A CSV file of texts and labels that is only scored."
+_TRAIN = (
+    "Texts and labels: CSV, TSV, JSON Lines, xlsx, Parquet, fastText's lines, "
+    "a folder with one folder a class, or tfds:NAME. Rows without a label are unlabelled text."
+)
+_UNLABELED = "More texts, in any of those formats or one a line. Any labels are ignored."
+_TEST = "Texts and labels that are only scored."
+_MODEL = "The folder that fit, train_classifier or convert wrote, or a .keras file."
+_CLASS_WEIGHTS = "What a mistake on each class costs: balanced, or pairs like spam:5,other:0.5."
 
 
 @dataclasses.dataclass(frozen=True)
 class Source(Tokenization, Columns):
-    dataset: str = setting("imdb", "The data set.", one_of("imdb", "dbpedia", "rcv1", "movie_reviews", "csv"))
+    dataset: str = setting("imdb", "The data set.", one_of(*PAPER_DATASETS, "movie_reviews", "csv"))
     train_file: str = path(_TRAIN, None)
     unlabeled_file: str = path(_UNLABELED, None)
     test_file: str = path(_TEST, None)
-    imdb_input_dir: str = path("An aclImdb folder. Without it, tensorflow-datasets fetches IMDB.", None)
+    imdb_input_dir: str = path("An aclImdb folder. Without it, IMDB is downloaded.", None)
     imdb_validation_pos_start_id: int = setting(10621, "First positive review held out.", at_least(0))
     imdb_validation_neg_start_id: int = setting(10625, "First negative review held out.", at_least(0))
-    dbpedia_input_dir: str = path("A folder with train.csv and test.csv: class, title, abstract.", None)
-    rcv1_input_dir: str = path("A folder with train.csv, test.csv and unlab.csv: class, text.", None)
+    dbpedia_input_dir: str = path("A dbpedia_csv folder. Without it, DBpedia is downloaded.", None)
+    dbpedia_titles: bool = setting(True, "Put each title before its abstract.")
+    rcv1_input_dir: str = path("A folder with RCV1 as CSV files, as ConText's files or as NewsML.", None)
+    elec_input_dir: str = path("A folder with ConText's files of Elec.", None)
+    rt_input_dir: str = path("An rt-polaritydata folder. Without it, the snippets are downloaded.", None)
+    rt_split_seed: int = setting(0, "Chooses the snippets to test and to validate on.", at_least(0))
+    amazon_unlabeled_input_file: str = path("Amazon reviews, as more unlabelled text for imdb or rt.", None)
     output_dir: str = path("Where the vocabulary and the encoded corpus go.")
 
 
@@ -126,12 +160,16 @@ class VocabularySettings(Source):
     use_unlabeled: bool = setting(True, "Count words in unlabelled documents too.")
     include_validation: bool = setting(False, "Count words in validation documents too.")
     doc_count_threshold: int = setting(1, "Keep words found in more documents than this.", at_least(0))
+    remove_stop_words: bool = setting(
+        False, "Leave out SMART's English stop words, as the paper does on RCV1."
+    )
     max_vocab_size: int = setting(100_000, "Keep at most this many words.", at_least(1))
 
 
 @dataclasses.dataclass(frozen=True)
 class CorpusSettings(Source):
     vocab_file: str = path("A vocab.txt from elsewhere, with vocab_freq.txt beside it.", None)
+    label_gain: bool = setting(False, "Turn on train_classifier's --label_gain for this corpus.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -154,6 +192,7 @@ class Sizes(Architecture):
     pooling: str = setting("last", "What the classifier's head sees of the LSTM's outputs.", POOLINGS)
     cl_num_layers: int = setting(1, "ReLU layers in the classifier's head.", at_least(0))
     cl_hidden_size: int = setting(30, "Width of those layers.", at_least(1))
+    use_seq2seq_autoencoder: bool = setting(False, "Pretrain by reading a document and then repeating it.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -227,11 +266,27 @@ class ClassifierSettings(TrainingSettings):
     num_power_iteration: int = setting(1, "VAT's power iterations.", at_least(0))
     small_constant_for_finite_diff: float = setting(0.1, "L2 norm of VAT's probe.", POSITIVE)
     adv_reg_coeff: float = setting(1.0, "Weight of the perturbed losses.", at_least(0))
+    vat_batch_size: int = setting(0, "Documents in VAT's batch. 0 takes --batch_size.", at_least(0))
+    label_gain: bool = setting(
+        False, "Predict the class at every token, with a weight that rises to the end."
+    )
+    keep_best: bool = setting(
+        False,
+        "Copy the checkpoint with the lowest validation error to the folder best.",
+        changes_result=False,
+    )
+    curve_norm_length: float = setting(
+        0.0,
+        "If above 0, validation also records the AT and VAT losses at this epsilon.",
+        at_least(0),
+        changes_result=False,
+    )
     perturb_warmup_steps: int = setting(0, "Epsilon rises from 0 over this many steps.", at_least(0))
     entropy_coeff: float = setting(0.0, "Weight of the predictions' entropy on VAT's batch.", at_least(0))
     ngram_order: int = setting(
         0, "Blend in a linear model on n-grams of up to this many words.", between(0, 5)
     )
+    class_weights: str = setting("", _CLASS_WEIGHTS)
     teacher_dir: str = path("A classifier whose predictions on unlabelled text are trained on too.", None)
     teacher_examples: int = setting(100_000, "The teacher labels at most this many documents.", at_least(1))
     teacher_temperature: float = setting(0.5, "Below 1, it sharpens the teacher's predictions.", POSITIVE)
@@ -240,15 +295,29 @@ class ClassifierSettings(TrainingSettings):
         super().__post_init__()
         if self.entropy_coeff and "vat" not in self.adv_training_method:
             raise UserError("--entropy_coeff needs --adv_training_method=vat or atvat.")
+        if self.label_gain and self.pooling != "last":
+            raise UserError("--label_gain needs --pooling=last.")
 
 
 @dataclasses.dataclass(frozen=True)
-class EvaluationSettings(ModelSettings):
+class EvaluationSettings(ModelSettings, Columns):
+    data_dir: str = path("The output folder of gen_data.", None)
+    test: str = path("In place of --data_dir, texts and labels in any format that fit reads.", None)
     checkpoint_dir: str = path("The run to evaluate. Its sizes are taken over.")
-    eval_dir: str = path("Where metrics.json goes.")
+    eval_dir: str = path("Where metrics.json and evaluation.md go.")
     eval_data: str = setting("test", "The split to score.", one_of("train", "valid", "test"))
     num_examples: int = setting(0, "Score a random sample of at most this size; 0 scores all.", at_least(0))
     batch_size: int = setting(256, "Documents scored at a time. It does not change the result.", at_least(1))
+    run_once: bool = setting(True, "If off, follow a running job: score each new checkpoint until Ctrl-C.")
+    eval_interval_secs: float = setting(60.0, "Seconds between looks for a new checkpoint.", POSITIVE)
+    robustness_examples: int = setting(
+        256, "Documents to score under perturbation. 0 skips that.", at_least(0)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if bool(self.data_dir) == bool(self.test):
+            raise UserError("Give either --data_dir or --test.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -263,6 +332,7 @@ class FitSettings(Columns):
         Rule("0, or from 1 to 10000", lambda value: value == 0 or 1 <= value <= 10_000),
     )
     seed: int = _with_default("seed", 0)
+    class_weights: str = setting("", _CLASS_WEIGHTS)
     word_vectors_file: str = path("Word vectors to start from, as text. Without it, they are learned.", None)
     plan_file: str = path(
         "The plan.json of an earlier fit. Repeats its choices, however long they take.", None
@@ -270,7 +340,57 @@ class FitSettings(Columns):
 
 
 @dataclasses.dataclass(frozen=True)
-class PredictionSettings(TextColumn):
-    model_dir: str = path("The folder that fit or train_classifier wrote.")
-    input: str = path("A CSV file with a header and texts.")
-    output: str = path("The CSV file to write: each row's label and its probability.")
+class PredictionSettings(FileOptions):
+    model_dir: str = path(_MODEL)
+    input: str = path("Texts, in any format that fit reads. Without it, standard input.", None)
+    output: str = path("The CSV file to write. Without it, standard output.", None)
+    explain: bool = setting(
+        False, "Add the words that each decision rests on, and their adversarial neighbours."
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class ExportSettings(Settings):
+    model_dir: str = path(_MODEL)
+    output: str = path("A name that ends in .keras, or else the SavedModel's folder.")
+
+
+def _numbers(value: str) -> bool:
+    return not value or bool(re.fullmatch(r"\d*\.?\d+(,\d*\.?\d+)*", value))
+
+
+NUMBERS = Rule("numbers with commas between them", _numbers)
+
+
+@dataclasses.dataclass(frozen=True)
+class ReproductionSettings(Settings):
+    dataset: str = setting("", "The data set.", one_of(*PAPER_DATASETS))
+    scale: str = setting(
+        "cpu", "The paper's sizes, sizes for two cores, or a quick check.", one_of("paper", "cpu", "smoke")
+    )
+    input_dir: str = path("The data set's folder. Without it, a public set is downloaded.", None)
+    amazon_unlabeled_input_file: str = path("Amazon's movie reviews, as unlabelled text for rt.", None)
+    output_dir: str = path("Where runs and the report go. Without it, runs/DATASET-SCALE.", None)
+    rows: str = setting("", "Run only these rows and those that they need, with commas between them.")
+    seeds: int = setting(0, "Runs of each row. 0 takes one, or the paper's five splits of rt.", at_least(0))
+    epsilons: str = setting("", "The epsilons to search, in place of the recipe's.", NUMBERS)
+    keep_probs: str = setting(
+        "", "The values of --keep_prob_emb to search, in place of the recipe's.", NUMBERS
+    )
+    estimate_only: bool = setting(False, "Prepare the data, say how long the rest would take, and stop.")
+
+
+@dataclasses.dataclass(frozen=True)
+class ReportSettings(Settings):
+    results_dir: str = path("A folder with the JSON files that reproduce wrote, at any depth.")
+    output: str = path("The Markdown file to write. Figures go beside it.")
+
+
+@dataclasses.dataclass(frozen=True)
+class ConversionSettings(Settings):
+    source: str = setting("release", "The tool that wrote the weights.", one_of("release"))
+    input_dir: str = path("The release's train_dir.")
+    vocab_file: str = path("Its vocab.txt, with vocab_freq.txt beside it, if not in --input_dir.", None)
+    output_dir: str = path("The run's folder to write.")
+    classes: str = setting("", "The classes' names in order, with commas between them.")
+    normalize_embeddings: bool = setting(True, "As it was in training. A checkpoint does not say.")

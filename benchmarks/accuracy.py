@@ -1,4 +1,4 @@
-"""Test error against time: `advtext fit` beside bigram naive Bayes + logistic regression and fastText.
+"""Test error against time: `advtext fit` beside fastText and linear models.
 
 All read the same CSV files and validate on the same rows. Each result is a JSON file, and one that exists
 is not run again. accuracy_report.py makes the table and the plot.
@@ -33,10 +33,11 @@ def main() -> None:
     parser.add_argument("--labels", type=int, help="keep this many labels. The other rows become unlabelled")
     parser.add_argument("--minutes", type=float, nargs="*", default=[0], help="budgets. 0 lets fit choose")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="they also choose the labels kept")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=["naive_bayes", "fasttext"])
     parser.add_argument("--output_dir", type=Path, default=Path("results/fit"))
     options = parser.parse_args()
     options.output_dir.mkdir(parents=True, exist_ok=True)
-    methods = [(name, 0) for name in PEERS] + [("fit", minutes) for minutes in options.minutes]
+    methods = [(name, 0) for name in options.peers] + [("fit", minutes) for minutes in options.minutes]
     for seed in options.seeds:
         with tempfile.TemporaryDirectory() as scratch:
             files, labels = write_files(

@@ -1,13 +1,15 @@
 """What users would try first. Each picks its settings on fit's validation rows, and gets fit's tokens."""
 
+import itertools
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import fasttext
 import numpy as np
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 from advtext.data.documents import Split
 from advtext.data.readers import read_documents
@@ -58,6 +60,22 @@ def naive_bayes(files: dict[str, Path], seed: int) -> dict[str, Any]:
     return _best([{"C": value} for value in (0.1, 1.0, 10.0)], train, labels)
 
 
+def tf_idf(files: dict[str, Path], seed: int) -> dict[str, Any]:
+    """Unlike the others and fit, it is trained again with the validation rows before the test."""
+    texts, labels = _read(files)
+
+    def train(setting: dict[str, float]) -> Any:
+        def predict(split: Split) -> Any:
+            vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\S+")
+            model = make_pipeline(vectorizer, LogisticRegression(max_iter=300, random_state=seed, **setting))
+            model.fit(list(itertools.chain(*texts[:split])), np.concatenate(labels[:split]))
+            return model.predict(texts[split])
+
+        return predict
+
+    return _best([{"C": value} for value in (1.0, 10.0, 100.0)], train, labels)
+
+
 def fast_text(files: dict[str, Path], seed: int) -> dict[str, Any]:
     texts, labels = _read(files)
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
@@ -75,4 +93,4 @@ def fast_text(files: dict[str, Path], seed: int) -> dict[str, Any]:
         return _best([{"epoch": value} for value in (5, 15, 50)], train, labels)
 
 
-PEERS = {"naive_bayes": naive_bayes, "fasttext": fast_text}
+PEERS = {"naive_bayes": naive_bayes, "fasttext": fast_text, "tf_idf": tf_idf}

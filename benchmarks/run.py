@@ -6,7 +6,6 @@ Every measurement runs in a process of its own, one after the other.
 import argparse
 import importlib.metadata
 import json
-import platform
 import statistics
 import sys
 import tempfile
@@ -20,7 +19,7 @@ from workload import KINDS, in_new_process
 from advtext.data.corpus import Corpus
 from advtext.data.stages import gen_data, gen_vocab
 from advtext.errors import UserError
-from advtext.training.runtime import cores
+from advtext.training.runtime import cores, processor
 
 CONTENDERS = ("advtext/float32", "torch/grouped", "torch/padded", "keras/xla", "keras/plain")
 # The closest pair, for which a machine's noise matters most. Their two timings are averaged.
@@ -79,13 +78,10 @@ def table(results: dict[str, Any]) -> str:
 
 
 def machine(libraries: set[str]) -> dict[str, Any]:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    names = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
     versions = {
         name: importlib.metadata.version(name) for name in sorted(libraries | {"tensorflow", "keras"})
     }
-    return {"processor": names[0] if names else platform.processor(), "cores": cores(), **versions}
+    return {"processor": processor(), "cores": cores(), **versions}
 
 
 def main() -> None:

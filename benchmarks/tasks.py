@@ -2,12 +2,16 @@
 
 import csv
 import random
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from advtext.data.columns import Wanted
 from advtext.data.documents import Document, Split
+from advtext.data.inputs import Input
 from advtext.data.readers import read_documents
-from advtext.settings import Source
+from advtext.data.text_files import read_lines
+from advtext.settings import FileOptions, Source
 
 
 def imdb(folder: Path) -> Iterator[Document]:
@@ -28,7 +32,35 @@ def dbpedia(folder: Path) -> Iterator[Document]:
             yield from (Document(abstract, split, label) for label, _, abstract in csv.reader(file))
 
 
-READERS = {reader.__name__: reader for reader in (imdb, rotten_tomatoes, dbpedia)}
+def ag_news(folder: Path) -> Iterator[Document]:
+    """Descriptions without their titles. It has DBpedia's layout."""
+    return dbpedia(folder)
+
+
+def trec(folder: Path) -> Iterator[Document]:
+    """Its six coarse classes."""
+    for name, split in (("train_5500.label", Split.TRAIN), ("TREC_10.label", Split.TEST)):
+        for label, _, text in (line.partition(" ") for line in read_lines(folder / name)):
+            yield Document(text, split, label.partition(":")[0])
+
+
+def _a_fifth_tested(path: Path) -> Iterator[Document]:
+    """The file is read as it is, with no flag. Repeats of a text stay on one side."""
+    for text, label in Input(str(path), FileOptions(), Wanted(), labelled=True):
+        yield Document(text, Split.TRAIN if zlib.crc32(text.lower().encode()) % 5 else Split.TEST, label)
+
+
+def sms_spam(folder: Path) -> Iterator[Document]:
+    return _a_fifth_tested(folder / "spam.csv")
+
+
+def waimai_10k(folder: Path) -> Iterator[Document]:
+    return _a_fifth_tested(folder / "waimai_10k.csv")
+
+
+READERS = {
+    each.__name__: each for each in (imdb, rotten_tomatoes, dbpedia, ag_news, trec, sms_spam, waimai_10k)
+}
 
 
 def write_files(

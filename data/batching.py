@@ -19,7 +19,7 @@ class Batch(NamedTuple):
     window: Lanes  # What gradients and perturbations cover.
     prefix: Lanes | None  # The text before the window, if any document is that long.
     labels: Any  # [rows] of classes, or [rows, classes] of probabilities.
-    words: Any  # In the windows of all shards, end-of-sequence not counted.
+    words: Any  # The targets that a language model has in the windows of all shards.
 
 
 class Batcher:
@@ -87,7 +87,8 @@ class Batcher:
         return self._documents.take(self._order[:, column])
 
     def window_starts(self, step: int, lengths: Integers) -> Integers:
-        choices = -(-lengths // self._window) if self._language_model else 1
+        predicted = np.minimum(lengths // self._documents.copies + 1, lengths)
+        choices = -(-predicted // self._window) if self._language_model else 1
         windows_back = np.random.default_rng((*self._seed, 2, step)).integers(choices)
         starts: Integers = np.maximum(lengths - (windows_back + 1) * self._window, 0)
         return starts
@@ -98,7 +99,8 @@ class Batcher:
         count = np.minimum(documents.lengths, self._window)
         first = self.window_starts(step, documents.lengths)
         layout = next(layout for room, layout in self._layouts if (count <= room).all())
-        words = np.float32(count.sum() - np.count_nonzero(first + count == documents.lengths))
+        begin, end = documents.predicting()
+        words = np.float32((np.minimum(first + count, end) - np.maximum(first, begin)).sum())
         # Neighbouring lanes go to different shards, which spreads the long documents.
         lane, shard_of_row = np.divmod(layout.lane, self._shards)
         layout = layout._replace(lane=lane, lanes=layout.lanes // self._shards)
@@ -139,3 +141,32 @@ def whole_documents(
             indices,
             fill(group, np.zeros_like(count), count, layout._replace(steps=steps), directions, targets),
         )
+
+
+def differentiable_batches(documents: Documents, directions: int) -> Iterator[tuple[Integers, Batch]]:
+    """Every document once, in order and all in the window. The batches share one shape."""
+    steps = 64
+    while steps < documents.lengths.max():
+        steps *= 4
+    lanes, rows, begin = max(8192 // steps, 8), 256, 0
+    while begin < len(documents):
+        lane, step, loads, count = (
+            np.zeros(rows, np.int64),
+            np.zeros(rows, np.int64),
+            np.zeros(lanes, np.int64),
+            0,
+        )
+        for length in documents.lengths[begin : begin + rows]:
+            if loads[emptiest := loads.argmin()] + length > steps:
+                break
+            lane[count], step[count] = emptiest, loads[emptiest]
+            loads[emptiest] += length
+            count += 1
+        indices = np.arange(begin, begin + count)
+        group = documents.take(np.resize(indices, rows))
+        lengths = group.lengths * (np.arange(rows) < count)
+        window = fill(
+            group, np.zeros_like(lengths), lengths, Layout(lane, step, lanes, steps), directions, False
+        )
+        yield indices, Batch(window, None, group.labels.astype(np.int32), np.float32(0))
+        begin += count

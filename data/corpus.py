@@ -39,6 +39,7 @@ class Documents:
     lengths: Integers
     labels: NDArray[Any]  # [documents] of classes, or [documents, classes] of probabilities.
     eos: int
+    copies: int = 1  # With 2, each document is its stored tokens twice over, and `lengths` counts both.
 
     @classmethod
     def unlabelled(cls, encoded: Sequence[Sequence[int]], eos: int) -> "Documents":
@@ -50,12 +51,32 @@ class Documents:
         return len(self.starts)
 
     def take(self, which: Integers) -> "Documents":
-        return Documents(self.tokens, self.starts[which], self.lengths[which], self.labels[which], self.eos)
+        return dataclasses.replace(
+            self, starts=self.starts[which], lengths=self.lengths[which], labels=self.labels[which]
+        )
+
+    def last(self, tokens: int) -> "Documents":
+        """At most that many tokens of each, from its end."""
+        cut = np.maximum(self.lengths - tokens, 0)
+        return dataclasses.replace(self, starts=self.starts + cut, lengths=self.lengths - cut)
+
+    def twice(self) -> "Documents":
+        """For a sequence autoencoder: the words, end-of-sequence, and both again."""
+        return dataclasses.replace(self, lengths=2 * self.lengths, copies=2)
+
+    def predicting(self) -> tuple[Integers, Integers]:
+        """The positions from which pretraining predicts the next token: the first, and one past the last."""
+        return np.maximum(self.lengths - self.lengths // self.copies - 1, 0), self.lengths - 1
+
+    def at(self, row: Integers, position: Integers) -> Integers:
+        if self.copies > 1:
+            position = position % (self.lengths[row] // self.copies)
+        return np.asarray(self.tokens[self.starts[row] + position])
 
     def flattened(self) -> tuple[Integers, Integers, Integers]:
         """For each token of the documents in turn: its document, its position there, and its id."""
         row, position = spans(self.lengths)
-        return row, position, self.tokens[self.starts[row] + position]
+        return row, position, self.at(row, position)
 
     def sample(self, count: int, seed: int = 0) -> "Documents":
         """At most `count` documents: random ones, as files are often sorted by class, but always the same."""

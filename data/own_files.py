@@ -3,62 +3,121 @@
 import collections
 import hashlib
 from collections.abc import Iterator
-from pathlib import Path
 
+from advtext.data.columns import Wanted
 from advtext.data.documents import Document, Split
-from advtext.data.tables import read_columns
+from advtext.data.inputs import Input, class_key
+from advtext.data.tfds_tables import companion
 from advtext.errors import UserError
 from advtext.settings import Source
 
 MAX_CLASSES = 1000
 _VALIDATION_SHARE = 0.1
 _MAX_VALIDATION = 1000  # Enough to weigh two models against each other. The rest is worth more in training.
+_CLASSES_SHOWN = 20
 
 
-def read_own_files(source: Source) -> Iterator[Document]:
+def training_input(source: Source) -> Input:
     if not source.train_file:
         raise UserError("--dataset=csv needs --train_file.")
-    training = [(_fingerprint(text), label) for text, label in _rows(source, source.train_file) if label]
-    names = _class_names(source, [label for _, label in training])
-    held_out = _hold_out([(fingerprint, label.casefold()) for fingerprint, label in training])
-    scored = set(held_out)
-    for text, label in _rows(source, source.test_file):
-        if not label:
-            raise UserError(f"{source.test_file}: the row {text[:40]!r} has no label to test against.")
-        scored.add(_fingerprint(text))
-        yield Document(text, Split.TEST, names.get(label.casefold(), label))
-    for path, labelled in ((source.train_file, True), (source.unlabeled_file, False)):
-        for text, label in _rows(source, path, labelled):
-            if label:
-                split = Split.VALID if _fingerprint(text) in held_out else Split.TRAIN
-                yield Document(text, split, names[label.casefold()])
-            elif _fingerprint(text) not in scored:
-                yield Document(text, Split.UNLABELED, None)
+    return Input(source.train_file, source, Wanted(source.text_column, source.label_column), labelled=True)
 
 
-def _rows(source: Source, path: str, labelled: bool = True) -> Iterator[tuple[str, str]]:
-    """The text and the label of each row that holds either."""
-    columns = {"text_column": source.text_column} | (
-        {"label_column": source.label_column} if labelled else {}
+def read_own_files(source: Source, announce: bool) -> Iterator[Document]:
+    say = print if announce else str
+    train = training_input(source)
+    training, spellings = _survey(train)
+    names = {class_key(label): label for label, _ in spellings.most_common()[::-1]}  # The commonest spelling.
+    if len(names) < 2:
+        found = f"only the class {min(spellings)!r}" if names else "no labels"
+        raise UserError(
+            f"{train.summary('the rows')}\nIt has {found}. A classifier needs two classes or more."
+        )
+    held_out = _hold_out(training)
+    train.notes["labels differ from their class's name in letter case or form alone"] = sum(
+        count for label, count in spellings.items() if label != names[class_key(label)]
     )
-    for text, *label in read_columns(Path(path), columns) if path else ():
-        if (name := " ".join("".join(label).split())) or text.strip():
-            yield text, name
+    train.notes["labelled rows are held out for validation"] = sum(each in held_out for each, _ in training)
+    say(train.summary(f"{len(training):,} labelled rows"))
+    say(_describe_classes(collections.Counter(names[key] for _, key in training)))
+
+    scored = set(held_out)
+    if test_file := source.test_file or companion(source.train_file, "test"):
+        test, trained_on, count = Input(test_file, source, train.columns, True), {it for it, _ in training}, 0
+        for text, label in _filled(test):
+            scored.add(fingerprint := _fingerprint(text))
+            test.notes["rows without a label were skipped"] += not label
+            if label:
+                count += 1
+                test.notes["rows repeat a training text, which flatters the score"] += (
+                    fingerprint in trained_on
+                )
+                yield Document(text, Split.TEST, names.get(class_key(label), label))
+        if source.test_file and not count:
+            raise UserError(f"{test_file} has no labelled row to test against.")
+        say(test.summary(f"{count:,} test rows"))
+
+    unlabelled_file = source.unlabeled_file or companion(source.train_file, "unsupervised")
+    class_of = {label: names[class_key(label)] for label in spellings}
+    for rows in (train, *([Input(unlabelled_file, source, train.columns)] if unlabelled_file else [])):
+        count = 0
+        for text, label in _filled(rows):
+            if label:
+                yield Document(
+                    text, Split.VALID if _fingerprint(text) in held_out else Split.TRAIN, class_of[label]
+                )
+            elif _fingerprint(text) in scored:
+                rows.notes["rows that repeat a validation or test text were left out"] += 1
+            else:
+                count += 1
+                yield Document(text, Split.UNLABELED, None)
+        if (
+            rows is not train
+            or count
+            or rows.notes["rows that repeat a validation or test text were left out"]
+        ):
+            say(rows.summary(f"{count:,} unlabelled rows"))
+
+
+def _filled(rows: Input) -> Iterator[tuple[str, str]]:
+    for text, label in rows:
+        if label or text.strip():
+            yield text, label
+        else:
+            rows.notes["empty rows were skipped"] += 1
+
+
+def _survey(train: Input) -> tuple[list[tuple[bytes, str]], collections.Counter[str]]:
+    """Each labelled row's fingerprint and class, and how the labels are spelled."""
+    training: list[tuple[bytes, str]] = []
+    keys: dict[str, str] = {}
+    spellings: collections.Counter[str] = collections.Counter()
+    for text, label in _filled(train):
+        if not label:
+            continue
+        if label not in keys:
+            keys[label] = class_key(label)
+            if len(set(keys.values())) > MAX_CLASSES:
+                raise UserError(
+                    f"{train.summary('the first rows')}\nIt has more than {MAX_CLASSES:,} classes, "
+                    "which is the limit. If that is the wrong column, name another with --label_column."
+                )
+        training.append((_fingerprint(text), keys[label]))
+        spellings[label] += 1
+        train.notes["labelled rows have no text"] += not text.strip()
+    return training, spellings
+
+
+def _describe_classes(counts: collections.Counter[str]) -> str:
+    """The rarest are always named, as a mistyped label shows up among them."""
+    shown = [f"{name[:40]!r} {count:,}" for name, count in counts.most_common()]
+    if len(shown) > _CLASSES_SHOWN:
+        shown[_CLASSES_SHOWN // 2 : -_CLASSES_SHOWN // 2] = ["..."]
+    return f"  {len(counts):,} classes: {', '.join(shown)}."
 
 
 def _fingerprint(text: str) -> bytes:
-    return hashlib.sha256(" ".join(text.lower().split()).encode()).digest()[:12]
-
-
-def _class_names(source: Source, labels: list[str]) -> dict[str, str]:
-    """Labels that differ in letter case alone are one class, named by its commonest spelling."""
-    names = {label.casefold(): label for label, _ in collections.Counter(labels).most_common()[::-1]}
-    if not 2 <= len(names) <= MAX_CLASSES:
-        raise UserError(
-            f"{source.train_file} must have 2 to {MAX_CLASSES:,} classes in its column "
-            f"{source.label_column!r}, and has {len(names):,}."
-        )
-    return names
+    return hashlib.sha256(" ".join(text.lower().split()).encode(errors="replace")).digest()[:12]
 
 
 def _hold_out(rows: list[tuple[bytes, str]]) -> set[bytes]:

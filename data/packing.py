@@ -4,6 +4,7 @@ import heapq
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from advtext.data.corpus import Documents, Integers, spans
 
@@ -28,6 +29,7 @@ class Lanes(NamedTuple):
     last_step: Any  # [rows]: where each span ends; -1 for a row that has none here.
     last_lane: Any  # [rows]
     next_tokens: Any = None  # Like `tokens`: a language model's targets.
+    has_target: Any = None  # [steps, lanes]: 1 where the target counts.
 
 
 class Layout(NamedTuple):
@@ -56,25 +58,29 @@ def fill(
     """Writes `count[i]` tokens of document i, from position `first[i]`, where `layout` puts them."""
     row, offset = spans(count)
     cell = (layout.step[row] + offset) * layout.lanes + layout.lane[row]
-    position, start, words = first[row] + offset, documents.starts[row], documents.lengths[row] - 1
+    position, words = first[row] + offset, documents.lengths[row] - 1
 
-    def grid(values: Integers, padding: int) -> Integers:
+    def grid(values: NDArray[Any], padding: int) -> Integers:
         cells = np.full(layout.steps * layout.lanes, padding, np.int32)
         cells[cell] = values
         return cells.reshape(layout.steps, layout.lanes)
 
     def tokens_at(forward: Integers) -> Integers:
         places = [forward, np.where(forward < words, words - 1 - forward, words)][:directions]
-        return np.stack([grid(documents.tokens[start + place], documents.eos) for place in places])
+        return np.stack([grid(documents.at(row, place), documents.eos) for place in places])
 
-    return Lanes(
+    lanes = Lanes(
         tokens=tokens_at(position),
         document=grid(row, 0),
         position=grid(position, 0),
         last_step=np.where(count > 0, layout.step + count - 1, -1).astype(np.int32),
         last_lane=layout.lane.astype(np.int32),
-        next_tokens=tokens_at(np.minimum(position + 1, words)) if targets else None,
     )
+    if not targets:
+        return lanes
+    begin, end = documents.predicting()
+    has_target = grid((position >= begin[row]) & (position < end[row]), 0).astype(np.float32)
+    return lanes._replace(next_tokens=tokens_at(np.minimum(position + 1, words)), has_target=has_target)
 
 
 def round_up(number: int, multiple: int) -> int:

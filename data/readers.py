@@ -5,55 +5,70 @@ import importlib.metadata
 import random
 import re
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
+from advtext.data import licensed, numbered_csv
 from advtext.data.documents import Document, Split
-from advtext.data.download import fetch_imdb
+from advtext.data.download import fetch
 from advtext.data.own_files import read_own_files
-from advtext.data.tables import MAX_CHARACTERS, SEPARATORS, check_width, first_lines, read_rows
+from advtext.data.text_files import read_document, read_lines
+from advtext.data.tokenizer import tokenize
 from advtext.errors import UserError
-from advtext.files import read_text
-from advtext.settings import Source
+from advtext.settings import PAPER_DATASETS, Source
 
-_MAX_HEADING_LINES = 4
-_CLASS = r" *(-?\d{1,30})(?:\.0*)? *"
-_HEADER = re.compile(r"\W*(class|label|category|target|topic|sentiment)", re.IGNORECASE)
+_AMAZON_TEXT = "review/text:"
+_MAX_AMAZON_WORDS = 24
 
 
-def read_documents(source: Source, splits: Collection[Split]) -> Iterator[Document]:
-    readers = {
-        "imdb": _imdb,
-        "dbpedia": _dbpedia,
-        "rcv1": _rcv1,
-        "movie_reviews": _movie_reviews,
-        "csv": read_own_files,
-    }
+def read_documents(
+    source: Source, splits: Collection[Split], *, announce: bool = False
+) -> Iterator[Document]:
+    """With `announce`, the reader of users' files says what it finds in them."""
     if source.dataset != "csv" and (source.train_file or source.unlabeled_file or source.test_file):
         raise UserError(
             f"--train_file, --unlabeled_file and --test_file need --dataset=csv, not {source.dataset}."
         )
-    for other in readers:
-        if other != source.dataset and vars(source).get(f"{other}_input_dir"):
+    for other in PAPER_DATASETS:
+        if other != source.dataset and getattr(source, f"{other}_input_dir"):
             raise UserError(f"--{other}_input_dir needs --dataset={other}, not {source.dataset}.")
+    if source.amazon_unlabeled_input_file and source.dataset not in ("imdb", "rt"):
+        raise UserError(f"--amazon_unlabeled_input_file is for imdb and rt, not {source.dataset}.")
+    readers: dict[str, Callable[[Source], Iterator[Document]]] = {
+        "imdb": _imdb,
+        "elec": lambda _: _hold_out_a_tenth(licensed.elec(_named_folder(source), source.encoding)),
+        "rcv1": lambda _: _hold_out_a_tenth(licensed.rcv1(_named_folder(source), source.encoding)),
+        "rt": _rotten_tomatoes,
+        "dbpedia": lambda _: _hold_out_a_tenth(_dbpedia(source)),
+        "movie_reviews": _movie_reviews,
+        "csv": lambda _: read_own_files(source, announce),
+    }
     return (document for document in readers[source.dataset](source) if document.split in splits)
 
 
-def _input_folder(source: Source, *contents: str) -> Path:
+def _named_folder(source: Source) -> Path | None:
     flag = f"{source.dataset}_input_dir"
-    name = getattr(source, flag)
-    if not name:
-        raise UserError(f"--dataset={source.dataset} needs --{flag}.")
-    if not Path(name).is_dir():
+    if (name := getattr(source, flag)) and not Path(name).is_dir():
         raise UserError(f"--{flag}: there is no folder {name}.")
-    if missing := [part for part in contents if not Path(name, part).exists()]:
-        raise UserError(f"--{flag}: {name} lacks {', '.join(missing)}.")
-    return Path(name)
+    return Path(name) if name else None
+
+
+def _public_folder(source: Source, *contents: str) -> Path:
+    root = _named_folder(source) or fetch(source.dataset)
+    if missing := [part for part in contents if not (root / part).exists()]:
+        raise UserError(f"--{source.dataset}_input_dir: {root} lacks {', '.join(missing)}.")
+    return root
+
+
+def _hold_out_a_tenth(documents: Iterable[Document]) -> Iterator[Document]:
+    draws = random.Random(302)  # The release's seed and draw, so the same tenth is held out.
+    for document in documents:
+        held_out = document.split == Split.TRAIN and draws.randint(1, 10) == 1
+        yield document._replace(split=Split.VALID) if held_out else document
 
 
 def _imdb(source: Source) -> Iterator[Document]:
-    labelled = ("train/pos", "train/neg", "test/pos", "test/neg")
-    root = _input_folder(source, *labelled) if source.imdb_input_dir else fetch_imdb()
+    root = _public_folder(source, "train/pos", "train/neg", "test/pos", "test/neg")
     held_out_from = {"pos": source.imdb_validation_pos_start_id, "neg": source.imdb_validation_neg_start_id}
     for label, first_held_out in held_out_from.items():
         for number, text in _imdb_reviews(root / "train" / label):
@@ -63,6 +78,9 @@ def _imdb(source: Source) -> Iterator[Document]:
     if (root / "train/unsup").exists():
         for _, text in _imdb_reviews(root / "train/unsup"):
             yield Document(text, Split.UNLABELED, None)
+    if source.amazon_unlabeled_input_file:
+        lines = read_lines(Path(source.amazon_unlabeled_input_file), source.encoding)
+        yield from (Document(line, Split.UNLABELED, None) for line in lines if line.strip())
 
 
 def _imdb_reviews(folder: Path) -> Iterator[tuple[int, str]]:
@@ -73,54 +91,44 @@ def _imdb_reviews(folder: Path) -> Iterator[tuple[int, str]]:
         if not (match := re.match(r"(\d+)_", name)):
             raise UserError(f"{folder / name} is not named ID_RATING.txt, as aclImdb's reviews are.")
         numbered.append((int(match[1]), name))
-    for number, name in sorted(numbered):
-        if len(text := read_text(folder / name)) > MAX_CHARACTERS:
-            raise UserError(f"{folder / name} is longer than {MAX_CHARACTERS:,} characters.")
-        yield number, text
+    return ((number, read_document(folder / name, "utf-8-sig")) for number, name in sorted(numbered))
 
 
 def _dbpedia(source: Source) -> Iterator[Document]:
-    return _train_and_test(_input_folder(source, "train.csv", "test.csv"), columns=3)
-
-
-def _rcv1(source: Source) -> Iterator[Document]:
-    root = _input_folder(source, "train.csv", "test.csv")
-    yield from _train_and_test(root, columns=2)
-    if (root / "unlab.csv").exists():
-        for _, (_, text) in _csv_rows(root / "unlab.csv", columns=2):  # Its first column is a filler.
-            yield Document(text, Split.UNLABELED, None)
-
-
-def _train_and_test(root: Path, columns: int) -> Iterator[Document]:
-    draws = random.Random(302)  # The release's seed and draw, so the same tenth is held out.
+    root = _public_folder(source, "train.csv", "test.csv")
     for name, split in (("train.csv", Split.TRAIN), ("test.csv", Split.TEST)):
-        for line, (label, *texts) in _csv_rows(root / name, columns):
-            if not (match := re.fullmatch(_CLASS, label)):
-                raise UserError(
-                    f"{root / name}, line {line}: the class must be a whole number, not {label[:40]!r}."
-                )
-            held_out = split == Split.TRAIN and draws.randint(1, 10) == 1
-            yield Document(" ".join(texts), Split.VALID if held_out else split, str(int(match[1])))
+        for label, (title, abstract) in numbered_csv.labelled_rows(root / name, 3, source.encoding):
+            yield Document(f"{title} {abstract}" if source.dbpedia_titles else abstract, split, label)
 
 
-def _csv_rows(path: Path, columns: int) -> Iterator[tuple[int, list[str]]]:
-    """Rows that hold anything, each with its line number."""
-    heading_lines, separator = _find_first_row(first_lines(path, _MAX_HEADING_LINES + 1))
-    for line, row in read_rows(path, separator, heading_lines):
-        if any(cell.strip() for cell in row):
-            check_width(path, line, row, separator, columns, columns)
-            yield line, row[:columns]
+def _rotten_tomatoes(source: Source) -> Iterator[Document]:
+    """A random tenth is tested, as in the paper, and a tenth of the rest validates."""
+    root = _public_folder(source, "rt-polarity.neg", "rt-polarity.pos")
+    snippets = [
+        (text, label)
+        for label in ("neg", "pos")
+        for text in read_lines(root / f"rt-polarity.{label}", source.encoding)
+        if text.strip()
+    ]
+    texts = sorted({text for text, _ in snippets})
+    random.Random(source.rt_split_seed).shuffle(texts)
+    tested = len(texts) // 10
+    held_out = dict.fromkeys(texts[: tested + (len(texts) - tested) // 10], Split.VALID)
+    held_out |= dict.fromkeys(texts[:tested], Split.TEST)
+    yield from (Document(text, held_out.get(text, Split.TRAIN), label) for text, label in snippets)
+    if source.amazon_unlabeled_input_file:
+        yield from _short_amazon_reviews(Path(source.amazon_unlabeled_input_file), source.encoding)
 
 
-def _find_first_row(lines: Iterable[str]) -> tuple[int, str]:
-    """How many lines of title and header come before the data, and the separator that follows a class."""
-    heading_lines = 0
-    for number, line in enumerate(lines, 1):
-        if match := re.match(rf'"?{_CLASS}"?([{SEPARATORS}])', line):
-            return heading_lines, match[2]
-        if _HEADER.match(line):  # Known by its name, or a first row with a mistyped class would be lost.
-            heading_lines = number
-    return heading_lines, ","
+def _short_amazon_reviews(path: Path, encoding: str) -> Iterator[Document]:
+    found = False
+    for line in read_lines(path, encoding or "latin-1"):  # Every byte is Latin-1, and SNAP's file needs that.
+        if line.startswith(_AMAZON_TEXT):
+            text, found = line.removeprefix(_AMAZON_TEXT).strip(), True
+            if 0 < len(tokenize(text, lowercase=False)) <= _MAX_AMAZON_WORDS:
+                yield Document(text, Split.UNLABELED, None)
+    if not found:
+        raise UserError(f"{path} has no line that starts with {_AMAZON_TEXT}, as SNAP's movies.txt has.")
 
 
 def _movie_reviews(source: Source) -> Iterator[Document]:

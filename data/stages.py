@@ -7,8 +7,10 @@ from typing import Any
 
 from advtext.data.corpus import NO_CLASS, Corpus, write_corpus
 from advtext.data.documents import Split
+from advtext.data.own_files import training_input
 from advtext.data.readers import read_documents
-from advtext.data.tokenizer import tokenize
+from advtext.data.tfds_tables import is_tfds_name
+from advtext.data.tokenizer import tokenize, tokens_of
 from advtext.data.vocabulary import WORDS_FILE, Vocabulary
 from advtext.errors import UserError
 from advtext.files import exclusive, read_record, write_record
@@ -27,12 +29,20 @@ def gen_vocab(given: Mapping[str, Any]) -> None:
     if settings.include_validation:
         splits.add(Split.VALID)
     texts = (
-        tokenize(document.text, settings.lowercase, settings.tokenizer)
-        for document in read_documents(settings, splits)
+        tokens_of(document.text, settings) for document in read_documents(settings, splits, announce=True)
     )
-    vocabulary = Vocabulary.build(texts, settings.doc_count_threshold, settings.max_vocab_size)
+    left_out = _stop_words() if settings.remove_stop_words else set()
+    vocabulary = Vocabulary.build(texts, settings.doc_count_threshold, settings.max_vocab_size, left_out)
     saved = dataclasses.asdict(settings)
-    saved |= {name: str(Path(path).absolute()) for name, path in given.items() if _is_input(name) and path}
+    if settings.dataset == "csv":  # Later files are read by the columns that were found in this one.
+        next(iter(train := training_input(settings)))
+        saved["text_column"] = settings.text_column or train.columns.text
+        saved["label_column"] = settings.label_column or train.columns.label
+    saved |= {
+        name: str(Path(path).absolute())
+        for name, path in given.items()
+        if _is_input(name) and path and not is_tfds_name(path)
+    }
     with exclusive(folder):
         vocabulary.save(folder)
         write_record(folder / _RECORD_FILE, {"vocabulary": vocabulary.digest, "settings": saved})
@@ -55,11 +65,7 @@ def gen_data(given: Mapping[str, Any]) -> None:
             given = {name: path for name, path in earlier.items() if _is_input(name)} | dict(given)
         settings = resolve(CorpusSettings, given, known, f"the vocabulary in {words_path.parent}")
     encoded = (
-        (
-            vocabulary.encode(tokenize(document.text, settings.lowercase, settings.tokenizer)),
-            document.split,
-            document.label,
-        )
+        (vocabulary.encode(tokens_of(document.text, settings)), document.split, document.label)
         for document in read_documents(settings, set(Split))
     )
     with exclusive(folder):
@@ -68,7 +74,18 @@ def gen_data(given: Mapping[str, Any]) -> None:
 
 
 def _is_input(name: str) -> bool:
-    return name.endswith("_input_dir") or name in ("train_file", "unlabeled_file", "test_file")
+    return name.endswith(("_input_dir", "_input_file")) or name in (
+        "train_file",
+        "unlabeled_file",
+        "test_file",
+    )
+
+
+def _stop_words() -> set[str]:
+    """SMART's list, which Lewis et al. (2004) use, with "don't" and its like split as the text is."""
+    from RAKE import SmartStopList
+
+    return set(tokenize(" ".join(SmartStopList()), lowercase=True))
 
 
 def _output_folder(settings: Source) -> Path:

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from advtext.errors import UserError
@@ -23,13 +23,23 @@ class Vocabulary:
     counts: tuple[int, ...]
 
     @classmethod
-    def build(cls, documents: Iterable[list[str]], doc_count_threshold: int, max_size: int) -> "Vocabulary":
+    def build(
+        cls,
+        documents: Iterable[list[str]],
+        doc_count_threshold: int,
+        max_size: int,
+        left_out: Collection[str] = (),
+    ) -> "Vocabulary":
         counts: collections.Counter[str] = collections.Counter()
         document_counts: collections.Counter[str] = collections.Counter()
         for words in documents:
             counts.update(words)
             document_counts.update(set(words))
-        kept = [word for word, found_in in document_counts.items() if found_in > doc_count_threshold]
+        kept = [
+            word
+            for word, found_in in document_counts.items()
+            if found_in > doc_count_threshold and word.lower() not in left_out
+        ]
         if not counts:
             raise UserError("The training texts hold no words.")
         if not kept:

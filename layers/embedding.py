@@ -6,8 +6,10 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
 
+@keras.saving.register_keras_serializable("advtext")
 class NormalizedEmbedding(keras.layers.Layer):
     """Looks words up in a table whose every dimension has mean 0 and variance 1 over the running text.
 
@@ -23,7 +25,7 @@ class NormalizedEmbedding(keras.layers.Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.normalize = normalize
+        self.normalize, self._counts, self._seed = normalize, np.array(counts), seed
         self.table = self.add_weight(
             name="table",
             shape=(len(counts), width),
@@ -38,10 +40,18 @@ class NormalizedEmbedding(keras.layers.Layer):
         )
         self.built = True
 
+    def get_config(self) -> dict[str, Any]:
+        own = {"width": self.table.shape[1], "normalize": self.normalize, "seed": self._seed}
+        return {**super().get_config(), "counts": self._counts.tolist(), **own}
+
     def moments(self) -> tf.Tensor:
         """[2, width]: the table's mean and mean square, with words weighted by frequency."""
         table, shares = tf.convert_to_tensor(self.table), tf.transpose(self.shares)
         return tf.stack([tf.reduce_sum(shares * power, 0) for power in (table, table * table)])
+
+    def vectors(self) -> NDArray[np.float32]:
+        """[words, width], as a look-up gives them."""
+        return np.asarray(self(tf.range(self.table.shape[0])))
 
     def call(self, tokens: tf.Tensor, moments: tf.Tensor | None = None) -> tf.Tensor:
         """Pass `moments` to share one pass over the table between several look-ups."""

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+_LOWEST_SCORE = -1e30
+
 
 class Pooled(NamedTuple):
     """What has been seen of each document so far. XLA drops the parts that nothing uses."""
@@ -11,21 +13,46 @@ class Pooled(NamedTuple):
     largest: tf.Tensor  # [rows, width]
     total: tf.Tensor  # [rows, width]
     tokens: tf.Tensor  # [rows, 1]
+    attended: tf.Tensor  # [rows, width]: the outputs, each times exp(its score - top score).
+    attention: tf.Tensor  # [rows, 1]: the sum of those factors.
+    top_score: tf.Tensor  # [rows, 1]
 
     @classmethod
     def empty(cls, rows: int, width: int) -> "Pooled":
-        # An LSTM's outputs are above -1.
-        return cls(-tf.ones([rows, width]), tf.zeros([rows, width]), tf.zeros([rows, 1]))
+        wide, narrow = tf.zeros([rows, width]), tf.zeros([rows, 1])
+        return cls(wide - 1, wide, narrow, wide, narrow, narrow + _LOWEST_SCORE)  # Outputs are above -1.
 
-    def add(self, outputs: tf.Tensor, row: tf.Tensor) -> "Pooled":
-        """Takes in `outputs` ([steps, lanes, width]). `row` ([steps, lanes]) is `rows` at padding."""
+    def add(self, outputs: tf.Tensor, row: tf.Tensor, query: tf.Tensor | None = None) -> "Pooled":
+        """Takes in `outputs` ([steps, lanes, width]). `row` ([steps, lanes]) is `rows` at padding.
+
+        A token's attention score is tanh(its output) times `query` ([width, 1]).
+        """
         segments = self.total.shape[0] + 1
         outputs, row = tf.reshape(outputs, [-1, outputs.shape[-1]]), tf.reshape(row, [-1])
-        return Pooled(
-            tf.maximum(self.largest, tf.math.unsorted_segment_max(outputs, row, segments)[:-1]),
-            self.total + tf.math.unsorted_segment_sum(outputs, row, segments)[:-1],
-            self.tokens + tf.math.unsorted_segment_sum(tf.ones([row.shape[0], 1]), row, segments)[:-1],
+
+        def summed(values: tf.Tensor) -> tf.Tensor:
+            return tf.math.unsorted_segment_sum(values, row, segments)[:-1]
+
+        pooled = self._replace(
+            largest=tf.maximum(self.largest, tf.math.unsorted_segment_max(outputs, row, segments)[:-1]),
+            total=self.total + summed(outputs),
+            tokens=self.tokens + summed(tf.ones([row.shape[0], 1])),
+        )
+        if query is None:
+            return pooled
+        scores = tf.tanh(outputs) @ query
+        top = tf.math.unsorted_segment_max(tf.stop_gradient(scores), row, segments)
+        top = tf.maximum(top, tf.pad(self.top_score, [[0, 1], [0, 0]]))
+        factors, fading = tf.exp(scores - tf.gather(top, row)), tf.exp(self.top_score - top[:-1])
+        return pooled._replace(
+            attended=fading * self.attended + summed(factors * outputs),
+            attention=fading * self.attention + summed(factors),
+            top_score=top[:-1],
         )
 
     def mean(self) -> tf.Tensor:
         return self.total / tf.maximum(self.tokens, 1.0)
+
+    def attended_mean(self) -> tf.Tensor:
+        # The top token's factor is 1, so only a row without text has a sum below that.
+        return self.attended / tf.maximum(self.attention, 0.5)

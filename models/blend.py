@@ -15,9 +15,13 @@ DEFAULT_WEIGHTS = (0.6, 0.6)
 _PULL_TO_DEFAULT = 4.0  # In nats, so that a handful of validation documents cannot decide alone.
 
 
-def blend(parts: Sequence[Logits], weights: Sequence[float]) -> Logits:
+def blend(
+    parts: Sequence[Logits], weights: Sequence[float], class_weights: list[float] | None = None
+) -> Logits:
     """Log probabilities."""
-    return np.asarray(scipy.special.log_softmax(np.tensordot(weights, parts, 1), 1))
+    return np.asarray(
+        scipy.special.log_softmax(np.tensordot(weights, parts, 1) + np.log(class_weights or 1.0), 1)
+    )
 
 
 def fit_weights(parts: Sequence[Logits], labels: Integers) -> list[float]:

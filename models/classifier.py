@@ -31,11 +31,16 @@ class Classifier(keras.layers.Layer):
         self.built = True
 
     def named_weights(self) -> dict[str, tf.Variable]:
-        return self.encoder.named_weights() | {
-            f"head/{depth}/{weight.name}": weight.value
-            for depth, layer in enumerate(self.head)
-            for weight in layer.weights
-        }
+        queries = {f"attention/{name}": query.value for name, query in self.encoder.queries.items()}
+        return (
+            self.encoder.named_weights()
+            | queries
+            | {
+                f"head/{depth}/{weight.name}": weight.value
+                for depth, layer in enumerate(self.head)
+                for weight in layer.weights
+            }
+        )
 
     def logits(self, embedded: tf.Tensor, context: Context) -> tf.Tensor:
         """[rows, logits] in training. Rows whose text is in another shard hold nothing of use."""
@@ -43,6 +48,11 @@ class Classifier(keras.layers.Layer):
         ends = [pick(each, tf.maximum(lanes.last_step, 0), lanes.last_lane) for each in outputs]
         pooled = self.encoder.pool(context.pooled, lanes, tf.range(lanes.document.shape[0]), outputs)
         return self._classify(ends, pooled, context.randomness)
+
+    def logits_at_every_token(self, embedded: tf.Tensor, context: Context) -> tf.Tensor:
+        """[steps, lanes, logits]"""
+        outputs = tf.concat(self.encoder.outputs(embedded, context), 2)
+        return self._head(outputs, context.randomness, context.lanes)
 
     def predict(self, lanes: Lanes, moments: tf.Tensor) -> tf.Tensor:
         """[rows, logits] for whole documents, without dropout."""
@@ -56,13 +66,21 @@ class Classifier(keras.layers.Layer):
             "last": ends,
             "max": [each.largest for each in pooled],
             "mean": [each.mean() for each in pooled],
+            "attention": [each.attended_mean() for each in pooled],
         }
-        values = tf.concat([each for name in self._poolings for each in views[name]], 1)
+        return self._head(tf.concat([each for name in self._poolings for each in views[name]], 1), randomness)
+
+    def _head(
+        self, values: tf.Tensor, randomness: Randomness | None, lanes: Lanes | None = None
+    ) -> tf.Tensor:
+        """`values` has one row a document or, with `lanes`, one a token."""
         for depth, layer in enumerate(self.head):
             if depth:
                 values = tf.nn.relu(values)
             if randomness:
                 keep = self.settings.keep_prob_cl_hidden if depth else self.settings.keep_prob_lstm_out
-                values *= randomness.dropout_mask(f"head/{depth}", values.shape, keep)
+                rows = (lanes.last_step if lanes else values).shape[0]
+                mask = randomness.dropout_mask(f"head/{depth}", [rows, values.shape[-1]], keep)
+                values *= tf.gather(mask, lanes.document) if lanes else mask
             values = layer(values)
         return values

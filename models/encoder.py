@@ -47,10 +47,16 @@ class Encoder(keras.layers.Layer):
             ]
             for direction in self.directions
         ]
+        # For attention, by direction. At zero it is the mean.
+        self.queries = {
+            direction: self.add_weight(name=f"{direction}_query", shape=(width, 1), initializer="zeros")
+            for direction in self.directions
+            if "attention" in settings.pooling
+        }
         self.built = True
 
     def named_weights(self) -> dict[str, tf.Variable]:
-        """The trainable weights, under the names that checkpoints use."""
+        """The weights that pretraining trains, under the names that checkpoints use."""
         return {"embedding": self.embedding.table.value} | {
             f"lstm/{direction}/{depth}/{weight.name}": weight.value
             for direction, stack in zip(self.directions, self.stacks, strict=True)
@@ -70,7 +76,7 @@ class Encoder(keras.layers.Layer):
             ends, pooled = self.read_and_pool(batch.prefix, moments, masks, settings.precision)
             initial = tf.nest.map_structure(lambda end: tf.gather(end, window.document[0]), ends)
         embedded = self._look_up(window.tokens, window.document, moments, masks)
-        if (keep := settings.keep_prob_word) < 1:
+        if (keep := settings.keep_prob_word) < 1 and randomness.drops:
             draw = functools.partial(randomness.dropout_mask, "words", keep=keep)
             # Times `keep`, so that the words that survive stay as they are.
             embedded *= keep * per_token(draw, window, settings.num_timesteps, 1)
@@ -101,7 +107,10 @@ class Encoder(keras.layers.Layer):
         )
         is_text = ends_here | (tf.gather(lanes.tokens[0], steps) != self.eos)
         row = tf.where(is_text, row, lanes.last_step.shape[0])
-        return [pooled.add(each, row) for pooled, each in zip(so_far, outputs, strict=True)]
+        return [
+            pooled.add(each, row, self.queries.get(direction))
+            for direction, pooled, each in zip(self.directions, so_far, outputs, strict=True)
+        ]
 
     def read_and_pool(
         self, lanes: Lanes, moments: tf.Tensor, masks: tf.Tensor | None = None, precision: str = "float32"

@@ -49,7 +49,7 @@ class LanguageModel(keras.layers.Layer):
                 settings.num_timesteps,
                 settings.rnn_cell_size,
             )
-        weights = self.encoder.is_word(window.tokens) / tf.maximum(batch.words, 1.0)
+        weights = tf.broadcast_to(window.has_target / tf.maximum(batch.words, 1.0), window.tokens.shape)
         return self.softmax(
             tf.reshape(outputs, [-1, settings.rnn_cell_size]),
             tf.reshape(window.next_tokens, [-1]),
@@ -61,11 +61,10 @@ class LanguageModel(keras.layers.Layer):
         """The sum over whole documents and directions, under the full softmax and without dropout."""
 
         def score(total: tf.Tensor, steps: tf.Tensor, outputs: list[tf.Tensor]) -> tf.Tensor:
-            tokens, targets = (
-                tf.reshape(tf.gather(each, steps, axis=1), [-1]) for each in (lanes.tokens, lanes.next_tokens)
-            )
+            targets = tf.gather(lanes.next_tokens, steps, axis=1)
             rows = tf.reshape(tf.stack(outputs), [-1, self.settings.rnn_cell_size])
-            losses = self.encoder.is_word(tokens) * self.softmax.negative_log_likelihood(rows, targets)
+            losses = self.softmax.negative_log_likelihood(rows, tf.reshape(targets, [-1]))
+            losses = tf.reshape(losses, targets.shape) * tf.gather(lanes.has_target, steps)
             return total + tf.cast(tf.reduce_sum(losses), tf.float64)
 
         return self.encoder.read(lanes, moments, score, tf.zeros([], tf.float64))[1]

@@ -6,6 +6,7 @@ Its mistakes differ from an LSTM's, so the two are better together than either i
 import dataclasses
 import functools
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,10 @@ from numpy.typing import NDArray
 
 from advtext.data.corpus import Documents, Integers
 
-# Stored models depend on these two.
-_HASH_BITS = 24
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+# Stored models depend on these three.
+MIXING_SHIFT = 29
+HASH_BITS = 24
+MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 _MAX_WEIGHTS = 8_000_000
 _BLOCK_TOKENS = 200_000
@@ -78,6 +80,28 @@ class NgramModel:
         features = _features(_hashed(documents, int(self.order)), self._columns, len(self.buckets))
         return np.asarray(features @ self.weights + self.bias, np.float64)
 
+    def contributions(self, documents: Documents, rivals: Integers) -> NDArray[np.float64]:
+        """Each token's share in the lead of its document's label over its rival, the bias left out."""
+        row, position, tokens = documents.flattened()
+        scales, shares = np.diff(_hashed(documents, int(self.order)).indptr) ** -0.5, np.zeros(len(row))
+        for back, bucket in _buckets(tokens, int(self.order)):
+            ends = np.flatnonzero((position >= back) & (self._columns[bucket] >= 0))
+            rows, column = row[ends], self._columns[bucket[ends]]
+            _, which, repeats = np.unique(rows << HASH_BITS | column, return_inverse=True, return_counts=True)
+            lead = self.weights[column, documents.labels[rows]] - self.weights[column, rivals[rows]]
+            for offset in range(back + 1):
+                shares[ends - offset] += lead * scales[rows] / repeats[which] / (back + 1)
+        return shares
+
+
+def _buckets(tokens: Integers, order: int) -> Iterator[tuple[int, Integers]]:
+    """For each distance back, the hash of the n-gram that reaches from there to each token."""
+    words, hashes = tokens.astype(np.uint64) + 1, np.zeros(len(tokens), np.uint64)
+    for back in range(order):
+        hashes = (hashes + np.roll(words, back)) * MULTIPLIER
+        hashes ^= hashes >> MIXING_SHIFT
+        yield back, (hashes * MULTIPLIER >> (64 - HASH_BITS)).astype(np.int64)
+
 
 def _hashed(documents: Documents, order: int) -> Any:
     """[documents, buckets], sparse: which n-grams a document has. End-of-sequence counts as a word."""
@@ -85,22 +109,17 @@ def _hashed(documents: Documents, order: int) -> Any:
     block_of = np.cumsum(documents.lengths) // _BLOCK_TOKENS
     for indices in np.split(np.arange(len(documents)), np.flatnonzero(np.diff(block_of)) + 1):
         row, position, tokens = documents.take(indices).flattened()
-        words, hashes, keys = tokens.astype(np.uint64) + 1, np.zeros(len(tokens), np.uint64), []
-        for back in range(order):
-            hashes = (hashes + np.roll(words, back)) * _MULTIPLIER
-            hashes ^= hashes >> 29
-            bucket = (hashes * _MULTIPLIER >> (64 - _HASH_BITS)).astype(np.int64)
-            keys.append((row << _HASH_BITS | bucket)[position >= back])
+        keys = [(row << HASH_BITS | bucket)[position >= back] for back, bucket in _buckets(tokens, order)]
         ordered = np.sort(np.concatenate(keys))
-        row, bucket = np.divmod(ordered[np.diff(ordered, prepend=-1) > 0], 2**_HASH_BITS)
+        row, bucket = np.divmod(ordered[np.diff(ordered, prepend=-1) > 0], 2**HASH_BITS)
         starts = np.searchsorted(row, np.arange(len(indices) + 1))
         entries = (np.ones(len(row), bool), bucket.astype(np.int32), starts.astype(np.int32))
-        blocks.append(scipy.sparse.csr_array(entries, (len(indices), 2**_HASH_BITS)))
+        blocks.append(scipy.sparse.csr_array(entries, (len(indices), 2**HASH_BITS)))
     return scipy.sparse.vstack(blocks, format="csr")
 
 
 def _columns(buckets: Integers) -> Integers:
-    columns = np.full(2**_HASH_BITS, -1, np.int32)
+    columns = np.full(2**HASH_BITS, -1, np.int32)
     columns[buckets] = np.arange(len(buckets))
     return columns
 

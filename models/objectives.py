@@ -47,12 +47,15 @@ class EmbeddedBatch:
         )
 
     def cross_entropy(self, embedded: tf.Tensor) -> tf.Tensor:
-        predicted = log_probabilities(self.logits(embedded))
-        if self._labels.dtype.is_floating:
-            likelihoods = tf.reduce_sum(tf.cast(self._labels, tf.float64) * predicted, 1)
-        else:
-            likelihoods = tf.gather(predicted, self._labels, batch_dims=1)
-        return -tf.reduce_sum(self._weights * tf.cast(likelihoods, tf.float32))
+        if not self.settings.label_gain:
+            return _cross_entropy(self.logits(embedded), self._labels, self._weights)
+        # A token's weight is its position, scaled so that a document's weights add up to its own.
+        lanes = self._context.lanes
+        row, gain = tf.reshape(lanes.document, [-1]), tf.cast(tf.reshape(lanes.position, [-1]), tf.float32)
+        totals = tf.math.unsorted_segment_sum(gain, row, self._weights.shape[0])
+        weights = gain * tf.gather(self._weights / tf.maximum(totals, 1.0), row)
+        logits = self.model.logits_at_every_token(embedded, self._context)
+        return _cross_entropy(tf.reshape(logits, [row.shape[0], -1]), tf.gather(self._labels, row), weights)
 
     def entropy(self, logits: tf.Tensor) -> tf.Tensor:
         predicted = log_probabilities(logits)
@@ -65,11 +68,34 @@ class EmbeddedBatch:
         draw = functools.partial(self._context.randomness.normal, "noise")
         return per_token(draw, self._context.lanes, self.settings.num_timesteps, self.embedded.shape[-1])
 
+    def virtual_direction(self) -> tuple[tf.Tensor, tf.Tensor]:
+        """The clean logits, and the direction in which they change fastest."""
+        # The probe is smaller than bfloat16's rounding error, so it and its baseline run in float32.
+        clean_logits = self.logits(self.embedded, exact=True)
+        return clean_logits, virtual_adversarial_direction(
+            lambda probed: self.divergence(clean_logits, probed, exact=True),
+            self.embedded,
+            self.noise(),
+            self.mask,
+            self.settings.small_constant_for_finite_diff,
+            self.settings.num_power_iteration,
+            self.segments,
+        )
+
     def perturbed(self, direction: tf.Tensor) -> tf.Tensor:
         epsilon = self.settings.perturb_norm_length
         if warmup := self.settings.perturb_warmup_steps:
             epsilon *= tf.minimum(tf.cast(self._context.randomness.step, tf.float32) / warmup, 1.0)
         return add_perturbation(self.embedded, direction, epsilon, self.segments)
+
+
+def _cross_entropy(logits: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    predicted = log_probabilities(logits)
+    if labels.dtype.is_floating:
+        likelihoods = tf.reduce_sum(tf.cast(labels, tf.float64) * predicted, 1)
+    else:
+        likelihoods = tf.gather(predicted, labels, batch_dims=1)
+    return -tf.reduce_sum(weights * tf.cast(likelihoods, tf.float32))
 
 
 def plain(batch: EmbeddedBatch) -> Losses:
@@ -100,17 +126,7 @@ def random_unlabelled(batch: EmbeddedBatch) -> Losses:
 
 
 def virtual_adversarial(batch: EmbeddedBatch) -> Losses:
-    # The probe is smaller than bfloat16's rounding error, so it and its baseline run in float32.
-    clean_logits = batch.logits(batch.embedded, exact=True)
-    direction = virtual_adversarial_direction(
-        lambda probed: batch.divergence(clean_logits, probed, exact=True),
-        batch.embedded,
-        batch.noise(),
-        batch.mask,
-        batch.settings.small_constant_for_finite_diff,
-        batch.settings.num_power_iteration,
-        batch.segments,
-    )
+    clean_logits, direction = batch.virtual_direction()
     losses = {"virtual_adversarial": batch.divergence(clean_logits, batch.perturbed(direction))}
     return losses | ({"entropy": batch.entropy(clean_logits)} if batch.settings.entropy_coeff else {})
 

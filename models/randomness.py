@@ -20,6 +20,7 @@ def derive_seed(seed: int, purpose: str) -> int:
 class Randomness(NamedTuple):
     seed: int
     step: tf.Tensor
+    drops: bool = True  # False turns dropout off.
 
     def _key(self, purpose: str) -> tf.Tensor:
         return tf.stack([derive_seed(self.seed, purpose), self.step])
@@ -29,7 +30,7 @@ class Randomness(NamedTuple):
 
     def dropout_mask(self, purpose: str, shape: Sequence[int], keep: float) -> tf.Tensor:
         """0 or 1 / `keep`."""
-        if keep == 1:
+        if keep == 1 or not self.drops:
             return tf.ones(shape)
         uniform = tf.random.stateless_uniform(shape, self._key(purpose), alg="philox")
         return tf.where(uniform < keep, 1 / keep, 0.0)

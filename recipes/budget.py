@@ -130,7 +130,7 @@ def choose_for(job: Job, settings: FitSettings, seconds_spent: float) -> Choice:
         ),
         default=_WIDTHS[0],
     )
-    closing = job.scoring_seconds(job.scored, width) + 2
+    closing = job.scoring_seconds(job.scored, width) + 3
     left -= closing
 
     shared: Flags = {

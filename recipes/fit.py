@@ -11,22 +11,28 @@ from typing import Any
 from advtext.data.corpus import Corpus
 from advtext.data.documents import Split
 from advtext.data.stages import gen_data, gen_vocab
+from advtext.data.tables import files_in
+from advtext.data.tfds_tables import is_tfds_name
 from advtext.errors import UserError
 from advtext.files import exclusive, write_record
 from advtext.recipes import budget
 from advtext.recipes.plan import Plan
 from advtext.settings import Columns, FitSettings
-from advtext.training.run_folder import MODEL_FILES, RunFolder
-from advtext.training.stages import score, train_classifier
+from advtext.training.evaluation import METRICS, score
+from advtext.training.run_folder import RunFolder
+from advtext.training.stages import train_classifier
 
 _INPUTS = {"train": "train_file", "unlabeled": "unlabeled_file", "test": "test_file"}
-_PLAN, _METRICS, _WORK = "plan.json", "metrics.json", "unfinished"
+_PLAN, _WORK = "plan.json", "unfinished"
 
 
 def fit(given: Mapping[str, Any]) -> None:
     """Trains a classifier on labelled and unlabelled text, in the time that it is given."""
     started, settings = time.monotonic(), FitSettings(**given)
     folder = Path(settings.output_dir)
+    for name in filter(None, (getattr(settings, flag) for flag in _INPUTS)):
+        if folder.resolve().is_relative_to(Path(name).resolve()):
+            raise UserError(f"--output_dir must be outside {name}, or the model would be read as text.")
     request = _request(settings)
     repeated = Plan.to_repeat(Path(settings.plan_file), given) if settings.plan_file else None
     with exclusive(folder):
@@ -42,25 +48,32 @@ def _request(settings: FitSettings) -> dict[str, Any]:
     """What makes two commands the same fit."""
     request = settings.decisive()
     for flag in (*_INPUTS, "word_vectors_file", "plan_file"):
-        request[flag] = None
-        if name := getattr(settings, flag):
-            if not Path(name).is_file():
-                raise UserError(f"--{flag}: there is no file {name}.")
-            with Path(name).open("rb") as file:
-                request[flag] = hashlib.file_digest(file, "sha256").hexdigest()
+        name = getattr(settings, flag)
+        request[flag] = (name or None) if not name or is_tfds_name(name) else _digest(Path(name), flag)
     return request
+
+
+def _digest(path: Path, flag: str) -> str:
+    if path.is_dir() and flag in _INPUTS:
+        parts = (f"{each.relative_to(path)} {_digest(each, flag)}" for each in files_in(path))
+        return hashlib.sha256("\n".join(parts).encode(errors="replace")).hexdigest()
+    if not path.is_file():
+        raise UserError(
+            f"--{flag}: there is no file {path}. (A data set of tensorflow-datasets is tfds:NAME.)"
+        )
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _open_plan(folder: Path, request: dict[str, Any], repeated: Plan | None) -> Plan:
     """The plan of the fit that the folder holds, or a new one where that loses nothing."""
     earlier = Plan.load(folder / _PLAN) if (folder / _PLAN).exists() else None
     if earlier and (earlier.finished or _round(folder, 1).has_checkpoint()):
-        if changed := [name for name, value in request.items() if earlier.request.get(name) != value]:
+        recorded = FitSettings.recorded(earlier.request) | earlier.request
+        if changed := [name for name, value in request.items() if recorded.get(name) != value]:
             raise UserError(f"{folder} holds a fit with another --{changed[0]}. Choose another --output_dir.")
         return earlier
-    for name in (*MODEL_FILES, _METRICS, *([] if earlier else [_WORK])):
-        if (folder / name).exists():
-            raise UserError(f"--output_dir: {folder / name} would be overwritten. Choose another folder.")
+    RunFolder(folder).check_is_free("output_dir", METRICS, *([] if earlier else [_WORK]))
     plan = (
         Plan(request, repeated.vocabulary, repeated.rounds) if repeated else Plan(request, budget.VOCABULARY)
     )
@@ -98,21 +111,20 @@ def _carry_out(plan: Plan, settings: FitSettings, started: float) -> None:
         if plan.done:
             start = {"pretrained_model_dir": str(run.path), "teacher_dir": str(run.path)}
         run = _round(folder, plan.done + 1)
-        train_classifier(
-            {**plan.rounds[plan.done], **start, "data_dir": str(data), "train_dir": str(run.path)}
-        )
+        own = {"class_weights": settings.class_weights, "data_dir": str(data), "train_dir": str(run.path)}
+        train_classifier(plan.rounds[plan.done] | start | own)
         plan.finish_round(run.progress().step)
-    metrics = _metrics(run, corpus)
     run.copy_model(folder)
-    write_record(folder / _METRICS, metrics)
+    _score(RunFolder(folder), corpus)
     plan.seconds, plan.finished = time.monotonic() - started, True
     plan.save(folder / _PLAN)
 
 
-def _metrics(run: RunFolder, corpus: Corpus) -> dict[str, Any]:
+def _score(run: RunFolder, corpus: Corpus) -> None:
     """On the test file, or else on the rows that were held out."""
     for split in (Split.TEST, Split.VALID):
         if len(documents := corpus.documents(split)):
-            return score(run, documents, corpus.classes, split)
+            score(run, documents, corpus.classes, split, run.path)
+            return
     print("The model is not scored: there is no --test file, and too few labels to hold any out.")
-    return {"split": None, "examples": 0, "error_percent": None}
+    write_record(run.path / METRICS, {"split": None, "examples": 0, "error_percent": None})

@@ -26,6 +26,11 @@ def command(stage, **flags):
     return [sys.executable, "-m", "advtext.cli", stage, *as_flags(flags)]
 
 
+def rows_of(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
+
+
 def refusal(stage, **flags):
     """The message with which the stage fails."""
     with pytest.raises(SystemExit) as caught:

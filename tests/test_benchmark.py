@@ -8,7 +8,6 @@ import pytest
 import tensorflow as tf
 import with_advtext
 import with_keras
-from export import export
 from jobs import make_job
 from support import assert_close
 from workload import KINDS, in_new_process
@@ -18,6 +17,7 @@ from advtext.data.corpus import Corpus
 from advtext.models.randomness import Randomness
 from advtext.training.distribution import find_devices
 from advtext.training.scoring import Scorer
+from export import export
 
 pytestmark = pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
 

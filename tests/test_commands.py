@@ -12,6 +12,7 @@ from advtext.data.corpus import Corpus
 
 ROOT = Path(__file__).parent.parent
 STAGES = ["fit", "predict", "gen_vocab", "gen_data", "pretrain_lm", "train_classifier", "evaluate"]
+STAGES += ["export", "reproduce", "report", "convert"]
 
 
 @pytest.mark.parametrize("stage", STAGES)
@@ -39,7 +40,7 @@ def test_the_flags_in_the_releases_readme(tmp_path):
             --cl_hidden_size=30 --batch_size=64 --learning_rate=0.0005 --learning_rate_decay_factor=0.9998
             --adv_training_method=vat --perturb_norm_length=5.0""",
         f"""evaluate --eval_dir={scores} --checkpoint_dir={classifier} {model} --eval_data=test --run_once
-            --num_examples=25000 --batch_size=256""",
+            --num_examples=25000 --batch_size=256 --robustness_examples=0""",
     ):
         cli.main(line.split())
     metrics = read_json(scores / "metrics.json")
@@ -53,7 +54,14 @@ def test_the_flags_in_the_releases_readme(tmp_path):
         ("gen_vocab", {"imdb_input_dir": "nowhere", "output_dir": "out"}, "there is no folder nowhere"),
         ("gen_vocab", {"imdb_input_dir": ".", "output_dir": "out"}, "lacks train/pos"),
         ("gen_vocab", {"rcv1_input_dir": ".", "output_dir": "out"}, "needs --dataset=rcv1"),
-        ("gen_vocab", {"output_char": True}, "--output_char=True is not supported"),
+        ("pretrain_lm", {"output_char": True}, "it is a flag of gen_vocab"),
+        ("train_classifier", {"ps_tasks": 2}, "set TF_CONFIG"),
+        ("gen_vocab", {"output_unigrams": False, "output_dir": "out"}, "must be on"),
+        ("gen_vocab", {"dataset": "rcv1", "output_dir": "out"}, "agreement with NIST"),
+        ("gen_vocab", {"dataset": "elec", "elec_input_dir": ".", "output_dir": "out"}, "elec-25k-train"),
+        ("reproduce", {"dataset": "rt", "rows": "rp"}, "It has baseline, at, vat, atvat"),
+        ("report", {"results_dir": ".", "output": "out.md"}, "holds no results"),
+        ("convert", {"input_dir": ".", "output_dir": "out"}, "holds no TensorFlow checkpoint"),
         ("gen_data", {"output_dir": "out"}, "gen_vocab writes it"),
         ("pretrain_lm", {"data_dir": "nowhere", "train_dir": "out"}, "there is no folder nowhere"),
         ("pretrain_lm", {"data_dir": ".", "train_dir": "out"}, "Run gen_vocab, then gen_data"),

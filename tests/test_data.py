@@ -1,17 +1,9 @@
 """From raw files to an encoded corpus."""
 
 import csv
-import functools
-import hashlib
-import http.server
 import re
-import shutil
-import socket
-import threading
-from pathlib import Path
 
 import pytest
-import tensorflow_datasets as tfds
 from hypothesis import given, strategies
 from support import contents, prepare, refusal, run, write_csv, write_imdb, write_topics
 
@@ -115,8 +107,8 @@ def test_an_untidy_csv_gives_the_clean_corpus(two_classes, tmp_path, heading, op
         (b"1,a\n2;b\n", "line 2: expected 2 columns separated by ','"),
         (b"1,a\n2,b,c\n", "line 2: expected 2 columns"),
         (b'1,"a\n2,b\n', "unexpected end of data"),
-        pytest.param(b"1," + b"a " * 1_000_001, "line 1: field larger than field limit", id="too long"),
-        ("1,café\n".encode("latin-1"), "not UTF-8"),
+        pytest.param(b"1," + b"a " * 1_000_001, "line 1: a text has at most 2,000,000", id="too long"),
+        ("1,café\n".encode() + b"2,caf\xe9\n", "not utf-8 text after"),
     ],
 )
 def test_a_bad_csv_is_named_and_the_earlier_corpus_kept(tmp_path, text, cause):
@@ -143,38 +135,3 @@ def test_two_commands_cannot_write_one_folder(tmp_path):
     data = prepare(tmp_path, [1, 2])
     with exclusive(data):
         assert "Another command is writing" in refusal("gen_data", output_dir=data)
-
-
-@pytest.fixture
-def publish(tmp_path, monkeypatch):
-    """Gives tensorflow-datasets a small archive on a loopback port for IMDB's."""
-    write_imdb(tmp_path / "site/aclImdb")
-    archive = Path(shutil.make_archive(tmp_path / "site/aclImdb_v1", "gztar", tmp_path / "site", "aclImdb"))
-    data = archive.read_bytes()
-    info = tfds.download.checksums.UrlInfo(len(data), hashlib.sha256(data).hexdigest(), archive.name)
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "cache"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-
-    def at(port):
-        url = f"http://127.0.0.1:{port}/{archive.name}"
-        monkeypatch.setattr(tfds.builder_cls("imdb_reviews"), "url_infos", {url: info})
-
-    return at
-
-
-def test_imdb_is_downloaded_once(publish, tmp_path):
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        publish(server.server_port)
-        run("gen_vocab", output_dir=tmp_path / "data")
-        server.shutdown()
-    run("gen_data", output_dir=tmp_path / "data")
-    assert [len(Corpus(tmp_path / "data").documents(split)) for split in Split] == [48, 12, 60, 30]
-
-
-def test_a_failed_download_says_how_to_supply_the_files(publish, tmp_path):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        publish(deaf.getsockname()[1])
-        assert "--imdb_input_dir=aclImdb" in refusal("gen_vocab", output_dir=tmp_path / "data")

@@ -1,29 +1,29 @@
 """`advtext fit` and `advtext predict`, as users run them."""
 
 import csv
+import errno
+import io
+import os
 import random
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import checkpoint, contents, read_json, refusal, run, sentence, write_csv
+from support import checkpoint, contents, read_json, refusal, rows_of, run, sentence, write_csv
 
+from advtext import api
+from advtext.inference import model as inference
 from advtext.recipes import budget
 from advtext.recipes.plan import Plan
 from advtext.settings import ClassifierSettings, FitSettings
-from advtext.training import prediction
 from advtext.training.step import TrainingStep
 
 NAMES = ["=HYPERLINK(1)", "NA", "très bien"]
-
-
-def rows_of(path):
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.reader(file))
 
 
 def tiny_choice(*_):
@@ -66,11 +66,17 @@ def model(files, tmp_path_factory):
     return folder
 
 
-def test_the_defaults_learn_a_small_file(files, tmp_path):
-    run("fit", **files | {"unlabeled": ""}, output_dir=tmp_path)
-    metrics = read_json(tmp_path / "metrics.json")
-    assert (metrics["split"], metrics["examples"]) == ("test", 60)
-    assert max(metrics["error_percent"], metrics["lstm_error_percent"]) < 10
+def test_the_defaults_learn_from_lists_in_python(files):
+    (labels, texts), (expected, new) = (
+        zip(*rows_of(files[name])[1:], strict=True) for name in ("train", "test")
+    )
+    model = api.fit([*texts, "filler_1"], [*labels, None], class_weights={"na": 1.5})
+    assert sorted(model.classes) == sorted(NAMES)
+    assert model.scorer.class_weights == [1.5 if name == "NA" else 1 for name in model.classes]
+    assert np.mean(np.array(model.predict(new)) != expected) < 0.1
+    assert model.predict_proba([]).shape == (0, 3)
+    with pytest.raises(TypeError, match="not one string"):
+        model.predict("a text")
 
 
 def test_a_plan_repeats_a_fit_exactly(files, model, tmp_path):
@@ -80,13 +86,11 @@ def test_a_plan_repeats_a_fit_exactly(files, model, tmp_path):
 
 
 def test_predictions_keep_the_rows_order_and_agree_with_the_metrics(files, model, tmp_path, monkeypatch):
-    monkeypatch.setattr(prediction, "_BLOCK_ROWS", 31)
+    monkeypatch.setattr(inference, "_BLOCK_ROWS", 31)
     header, *rows = rows_of(files["test"])
     write_csv(tmp_path / "in.csv", [header, ["", ""], ["", "unknown words"], *rows], delimiter=";")
     moved = shutil.copytree(model, tmp_path / "moved")
-    run(
-        "predict", model_dir=moved, input=tmp_path / "in.csv", text_column="body", output=tmp_path / "out.csv"
-    )
+    run("predict", model_dir=moved, input=tmp_path / "in.csv", output=tmp_path / "out.csv")
     header, empty, unknown, *predicted = rows_of(tmp_path / "out.csv")
     assert header == ["label", "probability"]
     assert empty == unknown
@@ -94,6 +98,39 @@ def test_predictions_keep_the_rows_order_and_agree_with_the_metrics(files, model
     assert all(1 / 3 <= float(probability) <= 1 for _, probability in predicted)
     errors = sum(ours.lstrip("'") != label for (ours, _), (label, _) in zip(predicted, rows, strict=True))
     assert errors == read_json(model / "metrics.json")["errors"] < 6
+
+
+def test_a_pipe_of_plain_lines_is_explained_and_stays_text(model, monkeypatch, capsys):
+    lines = ["filler_1 class0_1 filler_2", "", "filler_0 filler_3 class1_2", "class2_0 " * 100_000]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\n".join(lines).encode())))
+    run("predict", model_dir=model, explain=True)
+    header, *rows = csv.reader(capsys.readouterr().out.splitlines())
+    assert header == ["label", "probability", "words", "adversarial_words"]
+    assert [row[2].partition(" ")[0] for row in rows] == ["class0_1", "", "class1_2", "class2_0"]
+    assert [rows[0][0], rows[2][0]] == ["'=HYPERLINK(1)", "NA"]
+
+
+def test_a_file_is_evaluated_by_class_and_under_attack(files, model, tmp_path):
+    write_csv(tmp_path / "test.csv", [*rows_of(files["test"]), ["<b>new</b>", "filler_1"], ["", "no label"]])
+    run("evaluate", checkpoint_dir=model, test=tmp_path / "test.csv", eval_dir=tmp_path)
+    metrics, earlier = read_json(tmp_path / "metrics.json"), read_json(model / "metrics.json")
+    assert (metrics["examples"], metrics["errors"]) == (61, earlier["errors"] + 1)
+    assert metrics["confusion"] == earlier["confusion"]
+    curves = metrics["robustness"]
+    assert curves["adversarial"][0] == curves["random"][0] == pytest.approx(earlier["lstm_error_percent"])
+    assert curves["adversarial"][-1] > curves["random"][-1] + 20
+    assert "très bien" in (tmp_path / "evaluation.md").read_text()
+
+
+def test_a_full_disk_leaves_the_earlier_predictions_whole(files, model, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "out.csv").write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full)
+    message = refusal("predict", model_dir=model, input=files["test"], output=tmp_path / "out.csv")
+    assert "out.csv: No space left" in message
+    assert contents(tmp_path) == {tmp_path / "out.csv": b"earlier"}
 
 
 def test_a_model_of_format_1_predicts(tmp_path):
@@ -110,7 +147,9 @@ def test_nothing_is_overwritten(files, model, tmp_path):
     assert "other than the input" in refusal(
         "predict", model_dir=model, input=files["test"], output=files["test"]
     )
-    assert "--text_column" in refusal("predict", model_dir=model, input=files["test"], output=files["train"])
+    assert "--text_column" in refusal(
+        "predict", model_dir=model, input=files["test"], output=files["train"], text_column="x"
+    )
     assert contents(model) | contents(files["test"].parent) == before
     (tmp_path / "unfinished").mkdir()
     assert "would be overwritten" in refusal("fit", **files, output_dir=tmp_path)

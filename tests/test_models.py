@@ -15,6 +15,7 @@ from advtext.models.classifier import Classifier
 from advtext.models.language_model import LanguageModel
 from advtext.models.randomness import Randomness
 from advtext.settings import ClassifierSettings
+from advtext.training.probing import Probe
 from advtext.training.scoring import Scorer
 from advtext.training.step import as_tensors
 
@@ -30,7 +31,7 @@ SETTINGS = ClassifierSettings(
     num_timesteps=8,
     keep_prob_emb=1.0,
 )
-POOLED = dataclasses.replace(SETTINGS, pooling="last,max,mean")
+POOLED = dataclasses.replace(SETTINGS, pooling="last,max,mean,attention")
 ROWS = [np.random.default_rng(n).integers(EOS, size=n).tolist() for n in (0, 1, 3, 7, 8, 9, 20, 70)]
 DOCUMENTS = documents_of(ROWS, EOS, [0, 1, 2, 0, 1, 2, 0, 1])
 DROPOUT = {"keep_prob_emb": 0.5, "keep_prob_lstm_out": 0.8, "keep_prob_cl_hidden": 0.8}
@@ -64,12 +65,20 @@ def plain_outputs(model, words):
 def plain_prediction(model, words):
     weights, results = plain_outputs(model, words)
     views = {
-        "last": lambda each: each[-1],
-        "max": lambda each: each.max(0),
-        "mean": lambda each: each.mean(0),
+        "last": lambda each, _: each[-1],
+        "max": lambda each, _: each.max(0),
+        "mean": lambda each, _: each.mean(0),
+        "attention": lambda each, name: (
+            np.exp(log_softmax(np.tanh(each) @ weights[f"attention/{name}"][:, 0])) @ each
+        ),
     }
     poolings = model.settings.pooling.split(",")
-    ends = np.concatenate([views[name](outputs) for name in poolings for _, outputs in results])
+    by_direction = list(zip(("forward", "backward"), results, strict=True))
+    ends = [views[name](outputs, direction) for name in poolings for direction, (_, outputs) in by_direction]
+    return plain_head(weights, np.concatenate(ends))
+
+
+def plain_head(weights, ends):
     hidden = np.maximum(ends @ weights["head/0/kernel"] + weights["head/0/bias"], 0)
     return log_softmax(hidden @ weights["head/1/kernel"] + weights["head/1/bias"])
 
@@ -79,6 +88,8 @@ def with_long_memory(model):
     for name, weight in model.named_weights().items():
         if name.startswith("lstm"):
             weight.assign(weight * 2 if name.endswith("kernel") else np.repeat([0.0, 0.0, 3.0, 0.0], 6))
+        elif name.startswith("attention"):
+            weight.assign(np.linspace(-9, 9, 6)[:, None])
     return model
 
 
@@ -210,15 +221,52 @@ def test_losses_and_gradients_stay_finite(classes, scale):
     assert all(np.isfinite(each).all() for each in tf.nest.flatten(results))
 
 
-def test_perplexity_and_training_loss_are_those_of_the_full_softmax():
-    model = with_long_memory(LanguageModel(dataclasses.replace(SETTINGS, num_timesteps=100), COUNTS))
-    losses = []
+@pytest.mark.parametrize("autoencoder", [False, True])
+def test_perplexity_and_training_loss_are_those_of_the_full_softmax(autoencoder):
+    chosen = dataclasses.replace(SETTINGS, num_timesteps=150, use_seq2seq_autoencoder=autoencoder)
+    model, losses = with_long_memory(LanguageModel(chosen, COUNTS)), []
     for row in ROWS:
-        weights, results = plain_outputs(model, row)
+        weights, results = plain_outputs(model, [*row, EOS, *row] if autoencoder else row)
         for text, outputs in results:
             predictions = log_softmax(outputs @ weights["softmax/kernel"].T + weights["softmax/bias"])
-            losses += [-predictions[t, target] for t, target in enumerate(text[1:])]
+            losses += [-predictions[t, target] for t, target in enumerate(text[1:])][autoencoder * len(row) :]
     assert Scorer(model, 3).metrics(DOCUMENTS)["perplexity"] == pytest.approx(np.exp(np.mean(losses)), 1e-4)
-    (batch,) = Batcher(DOCUMENTS, 64, 100, 2, (0, 0), language_model=True).draw(0)
+    (batch,) = Batcher(
+        DOCUMENTS.twice() if autoencoder else DOCUMENTS, 64, 150, 2, (0, 0), language_model=True
+    ).draw(0)
     loss = tf.function(model.loss, jit_compile=True, autograph=False)
     assert_close(loss(batch, None, model.encoder.embedding.moments(), Randomness(0, 0)), 2 * np.mean(losses))
+
+
+def test_label_gain_weighs_each_tokens_loss_by_its_position():
+    model, expected = with_long_memory(Classifier(dataclasses.replace(SETTINGS, label_gain=True), COUNTS)), []
+    for row, label in zip(ROWS[1:], DOCUMENTS.labels[1:], strict=True):
+        weights, results = plain_outputs(model, row)
+        losses = -plain_head(weights, np.concatenate([outputs for _, outputs in results], 1))[:, label]
+        expected.append(np.average(losses[-8:], weights=np.arange(len(losses))[-8:]))
+    losses, _ = on_batch(objectives.plain, model, DOCUMENTS.take(np.arange(1, len(ROWS))))
+    assert_close(losses["cross_entropy"], np.mean(expected))
+
+
+def test_a_probe_has_no_dropout_and_its_gradients_match_finite_differences():
+    changes = {"normalize_embeddings": False, "rnn_num_layers": 1, "keep_prob_word": 0.5, **DROPOUT}
+    model = Classifier(dataclasses.replace(SETTINGS, **changes), COUNTS)
+    documents, scorer, probe = (
+        documents_of([[], [3, 4, 5], [6, 7]] * 90, EOS, [0, 2, 1] * 90),
+        Scorer(model),
+        Probe(model),
+    )
+    clean = scorer.log_probabilities(documents)
+    losses = probe.losses(documents, 0.0)
+    assert losses["adversarial_loss"] == pytest.approx(-clean[np.arange(270), documents.labels].mean(), 1e-5)
+    assert losses["virtual_adversarial_loss"] == 0
+    assert all(loss > losses[name] for name, loss in probe.losses(documents, 1.0).items())
+
+    def log_odds_after(change):
+        model.encoder.embedding.table.value.scatter_nd_add([[3, 0]], [change])
+        chosen = scorer.log_probabilities(documents)[1, 2]
+        return chosen - np.log1p(-np.exp(chosen))
+
+    gradients = list(probe.gradients(documents))
+    assert [len(each) for each in gradients] == [0, 3, 2] * 90
+    assert gradients[-2][0, 0] == pytest.approx((log_odds_after(0.01) - log_odds_after(-0.02)) / 0.02, 0.02)

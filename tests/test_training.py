@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import time
+import types
 
 import numpy as np
 import pytest
@@ -27,6 +28,7 @@ from advtext.models import word_vectors
 from advtext.models.classifier import Classifier
 from advtext.models.objectives import METHODS
 from advtext.settings import ClassifierSettings, TrainingSettings
+from advtext.training import evaluation
 from advtext.training.optimizer import Optimizer
 from advtext.training.step import TrainingStep
 
@@ -34,7 +36,14 @@ QUICK = {**TINY, "learning_rate": 0.03, "keep_prob_emb": 0.9}
 
 
 def evaluated(data, folder, **flags):
-    run("evaluate", data_dir=data, checkpoint_dir=folder, eval_dir=folder / "scores", **flags)
+    run(
+        "evaluate",
+        data_dir=data,
+        checkpoint_dir=folder,
+        eval_dir=folder / "scores",
+        robustness_examples=0,
+        **flags,
+    )
     return read_json(folder / "scores/metrics.json")
 
 
@@ -261,3 +270,20 @@ def test_a_non_finite_number_stops_the_run_and_keeps_the_last_checkpoint(copied,
     message = refusal("train_classifier", **copied | {"max_steps": 50, "checkpoint_secs": 0})
     assert "not finite at step 44. The checkpoint of step 43 is kept." in message
     assert all(np.isfinite(value).all() for value in checkpoint(copied["train_dir"]).values())
+
+
+def test_evaluate_follows_a_running_job(two_classes, tmp_path, monkeypatch):
+    """Each time that it waits, the job gets further."""
+    steps, seen = [2, 4], []
+
+    def wait(_):
+        if (tmp_path / "scores/metrics.json").exists():
+            seen.append(read_json(tmp_path / "scores/metrics.json")["step"])
+        if not steps:
+            raise KeyboardInterrupt
+        run("train_classifier", **QUICK, data_dir=two_classes, train_dir=tmp_path, max_steps=steps.pop(0))
+
+    monkeypatch.setattr(evaluation, "time", types.SimpleNamespace(sleep=wait))
+    with pytest.raises(SystemExit, match="130"):
+        evaluated(two_classes, tmp_path, run_once=False)
+    assert seen == [2, 4]

@@ -24,6 +24,7 @@ from advtext.training.self_training import with_teachers_labels
 from advtext.training.start import Start
 from advtext.training.step import TrainingStep
 from advtext.training.tasks import make_task
+from advtext.training.validation import Validation
 
 
 def train(
@@ -44,7 +45,7 @@ def train(
         task = make_task(settings, corpus, devices.shards, labelled)
         training_step = TrainingStep(settings, task, devices)
     variables = training_step.optimizer.variables()
-    progress = Progress()
+    progress = Progress(class_weights=start.class_weights)
     if run.has_checkpoint():
         progress = run.restore(variables)
         print(f"Resuming {run.path} at step {progress.step:,}.")
@@ -59,8 +60,7 @@ def train(
     if not devices.all_agree(progress.step):
         raise UserError(f"The workers found different checkpoints. They must all share {run.path}.")
 
-    validation = corpus.documents(Split.VALID).sample(settings.validation_examples)
-    scorer = Scorer(task.averaged, ngrams=ngrams)
+    validation = Validation(settings, corpus, Scorer(task.averaged, ngrams=ngrams))
     deadline = started + 60 * (settings.max_minutes or math.inf)
     reporter = Reporter(run.path, settings.max_steps, deadline, task.rows) if is_chief else None
     saved_at, finished = time.monotonic(), False
@@ -78,17 +78,16 @@ def train(
             finished, stopping = late or progress.step == settings.max_steps, interrupted.is_set()
             if reporter:
                 reporter.trained(progress.step, losses)
-                if (validation.lengths > 1).any() and (
-                    finished or progress.step % settings.validate_steps == 0
-                ):
-                    metrics = scorer.metrics(validation, fit_blend=True)
-                    progress.blend = scorer.blend
-                    progress.validations.append({"step": progress.step, **metrics})
-                    reporter.validated(progress.step, metrics)
-                if finished or stopping or time.monotonic() - saved_at >= settings.checkpoint_secs:
+                is_best = False
+                if validation.is_possible and (finished or progress.step % settings.validate_steps == 0):
+                    reporter.validated(progress.step, validation.record(progress))
+                    is_best = validation.is_to_be_kept(progress)
+                if finished or stopping or is_best or time.monotonic() - saved_at >= settings.checkpoint_secs:
                     if not all(tf.reduce_all(tf.math.is_finite(each)) for each in variables.values()):
                         raise _diverged(run, progress.step)
                     progress.seconds = time.monotonic() - started
+                    if is_best:  # First, so that a crash cannot leave the run ahead of its copy.
+                        run.keep_as_best(variables, progress)
                     run.save(variables, progress)
                     saved_at = time.monotonic()
             if stopping and not finished:

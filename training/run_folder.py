@@ -5,7 +5,7 @@ import dataclasses
 import json
 import shutil
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from advtext.settings import ClassifierSettings, Tokenization
 
 PRETRAIN, CLASSIFY = "pretrain_lm", "train_classifier"
 _RECORD, _CHECKPOINT, _PROGRESS, _NGRAMS = "run.json", "checkpoint.npz", "progress.json", "ngrams.npz"
-_TOKENIZATION = "vocab.json"
+_TOKENIZATION, _BEST = "vocab.json", "best"
 # The record comes last, as it marks a folder as a model.
 MODEL_FILES = (_CHECKPOINT, WORDS_FILE, _PROGRESS, _NGRAMS, COUNTS_FILE, _TOKENIZATION, _RECORD)
 
@@ -30,6 +30,12 @@ class Progress:
     seconds: float = 0.0
     validations: list[dict[str, float]] = dataclasses.field(default_factory=list)
     blend: list[float] | None = None  # The weights of the LSTM and the n-grams, from the last validation.
+    class_weights: list[float] | None = None
+
+
+def rank(validation: Mapping[str, float]) -> tuple[float, float]:
+    """Orders classifiers. The error comes first, as adversarial training makes the loss pessimistic."""
+    return validation["error_percent"], validation["loss"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,6 +74,10 @@ class RunFolder:
             raise UserError(f"--{flag}: {name} holds a language model, not a classifier.")
         return run
 
+    def best(self) -> "RunFolder":
+        """Where --keep_best copies to."""
+        return RunFolder(self.path / _BEST)
+
     def has_checkpoint(self) -> bool:
         return self._record.exists() and self._checkpoint.exists()
 
@@ -83,8 +93,12 @@ class RunFolder:
             raise UserError(f"The vocabulary in {self.path} has changed since the model was trained.")
         return vocabulary
 
-    def tokenization(self) -> dict[str, Any]:
-        return Tokenization.recorded(read_record(self.path / _TOKENIZATION)["settings"])
+    def tokenization(self) -> Tokenization:
+        return Tokenization(**Tokenization.recorded(self.source()))
+
+    def source(self) -> dict[str, Any]:
+        """The settings of gen_data for the corpus that it was trained on."""
+        return dict(read_record(self.path / _TOKENIZATION)["settings"])
 
     def check_vocabulary(self, corpus: Corpus) -> None:
         if self.description().vocabulary != corpus.vocabulary.digest:
@@ -94,12 +108,15 @@ class RunFolder:
                 f"--vocab_file={self.path / WORDS_FILE}."
             )
 
+    def check_is_free(self, flag: str, *other_names: str) -> None:
+        for path in (self.path / name for name in (*MODEL_FILES, *other_names)):
+            if path.exists():
+                raise UserError(f"--{flag}: {path} would be overwritten. Choose another folder.")
+
     def check_can_hold(self, new: Description, corpus: Corpus) -> None:
         """Refuses to overwrite anything but an earlier part of the same run."""
         if not self._record.exists():
-            for path in (*(self.path / name for name in MODEL_FILES), self.vectors_file):
-                if path.exists():
-                    raise UserError(f"--train_dir: {path} would be overwritten. Choose another folder.")
+            self.check_is_free("train_dir", self.vectors_file.name, _BEST)
         if not self.has_checkpoint():
             return
         old = self.description()
@@ -123,13 +140,11 @@ class RunFolder:
                 "Repeat its command to resume it, or choose another --train_dir."
             )
 
-    def create(self, description: Description, corpus: Corpus) -> None:
+    def create(self, description: Description, vocabulary: Vocabulary, source: Mapping[str, Any]) -> None:
         write_record(self._record, dataclasses.asdict(description))
-        corpus.vocabulary.save(self.path)
+        vocabulary.save(self.path)
         # Tells gen_data how to split new text for this vocabulary.
-        write_record(
-            self.path / _TOKENIZATION, {"vocabulary": description.vocabulary, "settings": corpus.source}
-        )
+        write_record(self.path / _TOKENIZATION, {"vocabulary": description.vocabulary, "settings": source})
 
     def save(self, variables: Mapping[str, Any], progress: Progress) -> None:
         with replacing(self._checkpoint) as file:
@@ -146,10 +161,16 @@ class RunFolder:
         with self._arrays(_NGRAMS) as arrays:
             return {name: arrays[name] for name in ("order", "buckets", "weights", "bias")}
 
-    def copy_model(self, folder: Path) -> None:
-        for path in filter(Path.exists, (self.path / name for name in MODEL_FILES)):
+    def copy_model(self, folder: Path, names: Iterable[str] = MODEL_FILES) -> None:
+        for path in filter(Path.exists, (self.path / name for name in names)):
             with path.open("rb") as source, replacing(folder / path.name) as target:
                 shutil.copyfileobj(source, target)
+
+    def keep_as_best(self, variables: Mapping[str, Any], progress: Progress) -> None:
+        best = self.best()
+        best.path.mkdir(exist_ok=True)
+        best.save({name: each for name, each in variables.items() if not name.startswith("adam")}, progress)
+        self.copy_model(best.path, (name for name in MODEL_FILES if name not in (_CHECKPOINT, _PROGRESS)))
 
     def progress(self) -> Progress:
         if not self.has_checkpoint():

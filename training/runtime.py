@@ -1,6 +1,9 @@
-"""Starts TensorFlow. It takes seconds, so stages check their input first."""
+"""The machine, and TensorFlow's start. That takes seconds, so stages check their input first."""
 
 import os
+import platform
+from pathlib import Path
+from typing import Any
 
 
 def start_tensorflow() -> None:
@@ -21,3 +24,18 @@ def start_tensorflow() -> None:
 def cores() -> int:
     """Those that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def processor() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    names = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    return next(names, platform.processor())
+
+
+def machine() -> dict[str, Any]:
+    import tensorflow as tf
+
+    details = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU"))
+    gpus = [each.get("device_name", "a GPU") for each in details]
+    return {"processor": processor(), "cores": cores(), "gpus": gpus, "tensorflow": tf.__version__}

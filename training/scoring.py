@@ -3,7 +3,7 @@
 import collections
 import concurrent.futures
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,8 +31,10 @@ _WIDE = 512
 
 class Scorer:
     def __init__(self, model: Model, batch_size: int = 256, ngrams: NgramModel | None = None) -> None:
-        self._model, self._batch_size, self._ngrams = model, batch_size, ngrams
+        self.model, self._batch_size, self.ngrams = model, batch_size, ngrams
         self.blend: list[float] | None = None
+        self.class_weights: list[float] | None = None
+        self.step = 0
         self.moments = compiled(model.encoder.embedding.moments)
         if isinstance(model, Classifier):
             self.forward = compiled(lambda *inputs: log_probabilities(model.predict(*inputs)))
@@ -49,49 +51,66 @@ class Scorer:
             settings, run.vocabulary().counts
         )
         scorer = cls(model, batch_size, NgramModel(**ngrams) if ngrams else None)
-        scorer.blend = run.restore(model.named_weights(), "averages/").blend
+        progress = run.restore(model.named_weights(), "averages/")
+        scorer.blend, scorer.class_weights, scorer.step = (
+            progress.blend,
+            progress.class_weights,
+            progress.step,
+        )
         return scorer
 
     def log_probabilities(self, documents: Documents) -> Logits:
         """A classifier's [documents, classes], in the documents' order."""
-        return self._blended(self._parts(documents))
+        return self.combined(self.parts(documents))
 
-    def _parts(self, documents: Documents) -> list[Logits]:
+    def parts(self, documents: Documents) -> list[Logits]:
         """The LSTM's log probabilities, then any n-gram model's logits."""
-        result = np.zeros((len(documents), self._model.settings.num_classes))
+        result = np.zeros((len(documents), self.model.settings.num_classes))
         for indices, rows in self._results(documents):
             result[indices] = rows[: len(indices)]
-        return [result, self._ngrams.logits(documents)] if self._ngrams else [result]
+        return [result, self.ngrams.logits(documents)] if self.ngrams else [result]
 
-    def _blended(self, parts: list[Logits]) -> Logits:
-        return blend(parts, self.blend or DEFAULT_WEIGHTS) if self._ngrams else parts[0]
+    def part_weights(self) -> Sequence[float]:
+        """The LSTM's and the n-grams'."""
+        return (self.blend or DEFAULT_WEIGHTS) if self.ngrams else (1.0, 0.0)
+
+    def combined(self, parts: list[Logits]) -> Logits:
+        """Class weights multiply the odds, which is where training with a weighted loss would converge."""
+        if not self.ngrams and not self.class_weights:
+            return parts[0]
+        return blend(parts, self.part_weights()[: len(parts)], self.class_weights)
 
     def metrics(self, documents: Documents, fit_blend: bool = False) -> dict[str, float]:
-        if not isinstance(self._model, Classifier):
-            words = int(documents.lengths.sum()) - len(documents)
+        if not isinstance(self.model, Classifier):
+            documents = documents.twice() if self.model.settings.use_seq2seq_autoencoder else documents
+            begin, end = documents.predicting()
+            words = int((end - begin).sum())
             if not words:
                 raise UserError("The documents to score hold no word of the vocabulary.")
             total = sum(float(part) for _, part in self._results(documents))
-            loss = total / (words * len(self._model.encoder.directions))
+            loss = total / (words * len(self.model.encoder.directions))
             perplexity = math.exp(min(loss, 700))  # Beyond that, exp overflows.
             return {"perplexity": perplexity, "loss": loss, "examples": len(documents), "words": words}
-        parts = self._parts(documents)
-        if fit_blend and self._ngrams:
+        parts = self.parts(documents)
+        if fit_blend and self.ngrams:
             self.blend = fit_weights(parts, documents.labels)
-        predictions = self._blended(parts)
-        errors, *alone = (int((each.argmax(1) != documents.labels).sum()) for each in (predictions, *parts))
-        names = ("lstm_error_percent", "ngram_error_percent") if self._ngrams else ()
-        known = np.flatnonzero(documents.labels != NO_CLASS)
+        return self.errors(parts, documents.labels)
+
+    def errors(self, parts: list[Logits], labels: Integers) -> dict[str, float]:
+        predictions = self.combined(parts)
+        errors, *alone = (int((each.argmax(1) != labels).sum()) for each in (predictions, *parts))
+        names = ("lstm_error_percent", "ngram_error_percent") if self.ngrams else ()
+        known = np.flatnonzero(labels != NO_CLASS)
         return {
-            "error_percent": 100 * errors / len(documents),
-            "loss": float(-predictions[known, documents.labels[known]].sum() / max(len(known), 1)),
-            "examples": len(documents),
+            "error_percent": 100 * errors / len(labels),
+            "loss": float(-predictions[known, labels[known]].sum() / max(len(known), 1)),
+            "examples": len(labels),
             "errors": errors,
-            **{name: 100 * count / len(documents) for name, count in zip(names, alone, strict=False)},
+            **{name: 100 * count / len(labels) for name, count in zip(names, alone, strict=False)},
         }
 
     def batches(self, documents: Documents) -> Iterator[tuple[Integers, Lanes]]:
-        model, classifies = self._model, isinstance(self._model, Classifier)
+        model, classifies = self.model, isinstance(self.model, Classifier)
         wide = classifies and model.settings.rnn_cell_size >= _WIDE
         return whole_documents(
             documents, self._batch_size, len(model.encoder.directions), not classifies, wide

@@ -17,7 +17,9 @@ def with_teachers_labels(settings: ClassifierSettings, corpus: Corpus, teacher: 
     labelled = corpus.documents(Split.TRAIN)
     unlabelled = corpus.documents(Split.UNLABELED).sample(settings.teacher_examples, settings.seed)
     print(f"Labelling {len(unlabelled):,} documents with {teacher.path}.", flush=True)
-    predicted = Scorer.of_run(teacher).log_probabilities(unlabelled)
+    scorer = Scorer.of_run(teacher)
+    scorer.class_weights = None  # The student has its own, and would otherwise apply them twice.
+    predicted = scorer.log_probabilities(unlabelled)
     targets = [
         labelled.labels[:, None] == np.arange(settings.num_classes),
         scipy.special.softmax(predicted / settings.teacher_temperature, 1),

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from advtext.data.class_weights import parse_class_weights
 from advtext.data.corpus import Corpus
 from advtext.data.documents import Split
 from advtext.errors import UserError
@@ -19,6 +20,7 @@ class Start:
     pretrained: RunFolder | None = None
     vectors: word_vectors.Vectors | None = None
     teacher: RunFolder | None = None
+    class_weights: list[float] | None = None
 
     @classmethod
     def find(cls, settings: TrainingSettings, corpus: Corpus) -> "Start":
@@ -38,7 +40,7 @@ class Start:
                 raise UserError(f"--teacher_dir: {teacher.path} has other classes than {corpus.folder}.")
             if not len(corpus.documents(Split.UNLABELED)):
                 raise UserError(f"--teacher_dir: {corpus.folder} has no unlabelled documents to label.")
-        return cls(pretrained, vectors, teacher)
+        return cls(pretrained, vectors, teacher, parse_class_weights(settings.class_weights, corpus))
 
     def sizes(self, kind: type[TrainingSettings], given: Mapping[str, Any]) -> dict[str, Any]:
         """The settings that it fixes, which the flags `given` must not contradict."""

@@ -44,10 +44,12 @@ def make_task(
     return _classification(settings, corpus, shards, labelled or corpus.documents(Split.TRAIN))
 
 
-def _batcher(settings: TrainingSettings, documents: Documents, stream: int, shards: int) -> Batcher:
+def _batcher(
+    settings: TrainingSettings, documents: Documents, stream: int, shards: int, rows: int
+) -> Batcher:
     return Batcher(
         documents,
-        settings.batch_size,
+        rows,
         settings.num_timesteps,
         directions=1 + settings.bidir_lstm,
         seed=(settings.seed, stream),
@@ -59,7 +61,8 @@ def _batcher(settings: TrainingSettings, documents: Documents, stream: int, shar
 def _language_modelling(settings: PretrainSettings, corpus: Corpus, shards: int) -> Task:
     documents, counts = corpus.documents(Split.TRAIN, Split.UNLABELED), corpus.vocabulary.counts
     model, averaged = (LanguageModel(settings, counts, len(documents)) for _ in range(2))
-    batcher = _batcher(settings, documents, 0, shards)
+    text = documents.twice() if settings.use_seq2seq_autoencoder else documents
+    batcher = _batcher(settings, text, 0, shards, settings.batch_size)
     sampled = 0 < settings.num_candidate_samples < len(counts)
     sampler = CandidateSampler(
         target_counts(counts, len(documents)), settings.num_candidate_samples, (settings.seed, 2)
@@ -81,17 +84,18 @@ def _language_modelling(settings: PretrainSettings, corpus: Corpus, shards: int)
 def _classification(settings: ClassifierSettings, corpus: Corpus, shards: int, labelled: Documents) -> Task:
     model, averaged = (Classifier(settings, corpus.vocabulary.counts) for _ in range(2))
 
-    def term(objective: Objective, documents: Documents, stream: int) -> Term:
+    def term(objective: Objective, documents: Documents, stream: int, rows: int) -> Term:
         seed = derive_seed(settings.seed, f"stream/{stream}")
 
         def loss(batch: Batch, moments: tf.Tensor, step: tf.Tensor) -> tuple[tf.Tensor, Losses]:
             losses = objective(EmbeddedBatch(model, settings, batch, moments, Randomness(seed, step)))
             return total_loss(losses, settings), losses
 
-        return Term(_batcher(settings, documents, stream, shards).draw, loss)
+        return Term(_batcher(settings, documents, stream, shards, rows).draw, loss)
 
     on_labelled, on_all_text = METHODS[settings.adv_training_method]
-    terms = [term(on_labelled, labelled, 0)]
+    terms = [term(on_labelled, labelled, 0, settings.batch_size)]
     if on_all_text:
-        terms.append(term(on_all_text, corpus.documents(Split.TRAIN, Split.UNLABELED), 1))
+        text = corpus.documents(Split.TRAIN, Split.UNLABELED)
+        terms.append(term(on_all_text, text, 1, settings.vat_batch_size or settings.batch_size))
     return Task(model, averaged, terms, min(settings.batch_size, len(labelled)))

@@ -1,0 +1,1 @@
+"""Using a trained classifier: predicting, explaining and exporting."""
