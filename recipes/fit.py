@@ -16,11 +16,11 @@ from advtext.data.tfds_tables import is_tfds_name
 from advtext.errors import UserError
 from advtext.files import exclusive, write_record
 from advtext.recipes import budget
-from advtext.recipes.plan import Plan
+from advtext.recipes.plan import PRETRAINS, Plan
 from advtext.settings import Columns, FitSettings
 from advtext.training.evaluation import METRICS, score
 from advtext.training.run_folder import RunFolder
-from advtext.training.stages import train_classifier
+from advtext.training.stages import pretrain_lm, train_classifier
 
 _INPUTS = {"train": "train_file", "unlabeled": "unlabeled_file", "test": "test_file"}
 _PLAN, _WORK = "plan.json", "unfinished"
@@ -107,12 +107,19 @@ def _carry_out(plan: Plan, settings: FitSettings, started: float) -> None:
         if plan.done == len(plan.rounds):
             break
         print(f"\nRound {plan.done + 1} of {len(plan.rounds)}")
-        start = {"word_vectors_file": settings.word_vectors_file}
-        if plan.done:
-            start = {"pretrained_model_dir": str(run.path), "teacher_dir": str(run.path)}
+        flags = plan.rounds[plan.done] | {"data_dir": str(data)}
+        flags |= (
+            {"pretrained_model_dir": str(run.path)}
+            if plan.done
+            else {"word_vectors_file": settings.word_vectors_file}
+        )
+        flags |= {"teacher_dir": str(run.path)} if plan.has_classifier() else {}
         run = _round(folder, plan.done + 1)
-        own = {"class_weights": settings.class_weights, "data_dir": str(data), "train_dir": str(run.path)}
-        train_classifier(plan.rounds[plan.done] | start | own)
+        flags["train_dir"] = str(run.path)
+        if flags.pop(PRETRAINS, False):
+            pretrain_lm(flags)
+        else:
+            train_classifier(flags | {"class_weights": settings.class_weights})
         plan.finish_round(run.progress().step)
     run.copy_model(folder)
     _score(RunFolder(folder), corpus)

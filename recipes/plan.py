@@ -7,16 +7,19 @@ from typing import Any
 
 from advtext.errors import UserError
 from advtext.files import read_record, write_record
-from advtext.settings import ClassifierSettings, VocabularySettings
+from advtext.settings import ClassifierSettings, PretrainSettings, VocabularySettings
 
 Flags = dict[str, Any]
+
+PRETRAINS = "pretrains"  # Marks a round of pretrain_lm. The others are train_classifier's.
+_NOT_DECISIVE = {"max_steps", "max_minutes", "validate_steps", "validation_examples", PRETRAINS}
 
 
 @dataclasses.dataclass
 class Plan:
     request: Flags
     vocabulary: Flags  # For gen_vocab.
-    # For train_classifier. A round that is done has the steps that it took, and no limit on its time.
+    # A round that is done has the steps that it took, and no limit on its time.
     rounds: list[Flags] = dataclasses.field(default_factory=list)
     minutes: float = 0.0
     closing_seconds: float = 0.0  # Kept back to score and save the model.
@@ -28,13 +31,11 @@ class Plan:
     def load(cls, path: Path) -> "Plan":
         try:
             plan = cls(**read_record(path))
-            for kind, all_flags in (
-                (VocabularySettings, [plan.vocabulary]),
-                (ClassifierSettings, plan.rounds),
-            ):
-                for flags in all_flags:
-                    if not set(flags) <= {*kind.recorded({}), "max_steps", "max_minutes", "validate_steps"}:
-                        raise TypeError
+            for flags in (plan.vocabulary, *plan.rounds):
+                kind = PretrainSettings if PRETRAINS in flags else ClassifierSettings
+                known = (VocabularySettings if flags is plan.vocabulary else kind).recorded({})
+                if not set(flags) <= {*known, *_NOT_DECISIVE}:
+                    raise TypeError
         except TypeError:
             raise UserError(f"{path} is not a plan that fit wrote.") from None
         return plan
@@ -54,14 +55,17 @@ class Plan:
         write_record(path, dataclasses.asdict(self))
 
     def allot_time(self) -> None:
-        """Lets the next round use all the time that is left, or drops a later one that would be halved."""
-        if self.done == len(self.rounds) or "max_minutes" not in self.rounds[self.done]:
+        """Lets the next classifier use all the time that is left, or drops a student that would be halved."""
+        if self.done == len(self.rounds) or "max_minutes" not in (flags := self.rounds[self.done]):
             return
         left = self.minutes - (self.seconds + self.closing_seconds) / 60
-        if self.done and left < self.rounds[self.done]["max_minutes"] / 2:
+        if self.has_classifier() and left < flags["max_minutes"] / 2:
             del self.rounds[self.done :]
-        else:
-            self.rounds[self.done]["max_minutes"] = max(left, 0.01)
+        elif PRETRAINS not in flags:
+            flags["max_minutes"] = max(left, 0.01)
+
+    def has_classifier(self) -> bool:
+        return any(PRETRAINS not in flags for flags in self.rounds[: self.done])
 
     def finish_round(self, steps: int) -> None:
         self.rounds[self.done].pop("max_minutes", None)

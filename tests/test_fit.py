@@ -19,8 +19,8 @@ from support import checkpoint, contents, read_json, refusal, rows_of, run, sent
 from advtext import api
 from advtext.inference import model as inference
 from advtext.recipes import budget
-from advtext.recipes.plan import Plan
-from advtext.settings import ClassifierSettings, FitSettings
+from advtext.recipes.plan import PRETRAINS, Plan
+from advtext.settings import ClassifierSettings, FitSettings, PretrainSettings
 from advtext.training.step import TrainingStep
 
 NAMES = ["=HYPERLINK(1)", "NA", "très bien"]
@@ -29,7 +29,9 @@ NAMES = ["=HYPERLINK(1)", "NA", "très bien"]
 def tiny_choice(*_):
     shared = {"embedding_dims": 8, "rnn_cell_size": 8, "pooling": "max", "ngram_order": 2, "batch_size": 16}
     shared |= {"learning_rate": 0.03, "keep_prob_emb": 0.9, "max_steps": 30, "max_minutes": 4}
-    return budget.Choice(10, 1, [shared | {"word_vector_epochs": 2}, dict(shared)])
+    pretraining = {name: value for name, value in shared.items() if name not in ("pooling", "ngram_order")}
+    pretraining |= {PRETRAINS: True, "word_vector_epochs": 2, "max_steps": 5}
+    return budget.Choice(10, 1, [pretraining, shared, dict(shared)])
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +48,7 @@ def files(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(files, tmp_path_factory):
-    """A fit of two small rounds, interrupted in the second and resumed."""
+    """A fit of three small rounds, interrupted in the last and resumed."""
     folder, step, calls = tmp_path_factory.mktemp("model"), TrainingStep.__call__, []
 
     def interrupted(self, number):
@@ -62,7 +64,7 @@ def model(files, tmp_path_factory):
             run("fit", **files, output_dir=folder)
         assert "another --seed" in refusal("fit", **files, output_dir=folder, seed=1)
         run("fit", **files, output_dir=folder)
-    assert calls == [*range(30), *range(30)]
+    assert calls == [*range(5), *range(30), *range(30)]
     return folder
 
 
@@ -172,6 +174,14 @@ def test_a_round_gets_the_time_that_is_left_or_is_dropped(done, spent, expected)
     assert [flags["max_minutes"] for flags in plan.rounds] == pytest.approx(expected)
 
 
+def test_pretraining_keeps_to_its_own_time_and_never_ends_a_fit():
+    plan = Plan({}, {}, [{PRETRAINS: True, "max_minutes": 2}, {"max_minutes": 8}], minutes=10)
+    plan.allot_time()
+    plan.done, plan.seconds = 1, 540
+    plan.allot_time()
+    assert [flags["max_minutes"] for flags in plan.rounds] == [2, 1]
+
+
 @given(
     st.builds(
         budget.Job,
@@ -190,7 +200,8 @@ def test_a_round_gets_the_time_that_is_left_or_is_dropped(done, spent, expected)
 def test_every_choice_is_valid_and_within_its_budget(job, minutes):
     choice = budget.choose_for(job, FitSettings(train="-", output_dir="-", minutes=minutes), 5)
     for flags in choice.rounds:
-        assert ClassifierSettings(data_dir="-", train_dir="-", **flags).max_minutes > 0
+        kind = PretrainSettings if flags.pop(PRETRAINS, False) else ClassifierSettings
+        assert kind(data_dir="-", train_dir="-", **flags).max_minutes > 0
     assert choice.minutes == minutes or (not minutes and 1 <= choice.minutes <= 20)
     available = max(60 * choice.minutes - 5 - choice.closing_seconds, 1)
     assert 60 * sum(flags["max_minutes"] for flags in choice.rounds) <= available + 1e-6
