@@ -1,6 +1,7 @@
 """Runs a stage from a command line: flags from its settings, and mistakes as short messages."""
 
 import dataclasses
+import io
 import os
 import sys
 import textwrap
@@ -84,6 +85,8 @@ def run(
     if {"-h", "--help", "--helpshort", "--helpfull"} & set(arguments):
         print(f"{stage.__doc__}\n\nFlags, with their defaults:\n{describe_flags(kind)}")
         return
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack the characters of users' labels.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         stage(parse_flags(kind, arguments))
     except UserError as error:

@@ -147,7 +147,7 @@ def choose(header: list[str], rows: Grid, wanted: Wanted, labelled: bool, place:
     if labelled and (not label or label[0] in text):
         others_left = [it for it in values if it not in text]
         label = others_left if len(others_left) == 1 else [it for it in repetitive if it not in text]
-        if len(label) != 1:
+        if len(label) != 1 or len(set(values[label[0]])) == len(values[label[0]]) > 10:  # The last are ids.
             raise refusal("it is not clear which column holds the labels", "label_column")
     return Choice(text, label[0] if label else None)
 

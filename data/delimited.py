@@ -6,6 +6,7 @@ import csv
 import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from advtext.data.text_files import MAX_CHARACTERS
 from advtext.errors import UserError
@@ -21,13 +22,11 @@ def folded(name: str) -> str:
 
 
 def split_rows(
-    lines: Iterable[str], path: Path, separator: str, skipped: int = 0, quoted: bool = True
+    lines: Iterable[str], path: Path, separator: str, skipped: int = 0, **dialect: Any
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row, with the number of its last line."""
     csv.field_size_limit(MAX_CHARACTERS)
-    reader = csv.reader(
-        lines, delimiter=separator, strict=True, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    )
+    reader = csv.reader(lines, delimiter=separator, strict=True, **dialect)
     begin = 1
     try:
         for row in reader:
@@ -42,10 +41,11 @@ def split_rows(
 
 def _sample_rows(lines: list[str], separator: str) -> Iterator[list[str]]:
     csv.field_size_limit(MAX_CHARACTERS)
-    return (row for row in csv.reader(lines, delimiter=separator) if "".join(row).strip())
+    rows = csv.reader(lines, delimiter=separator, **dialect_of(lines, separator))
+    return (row for row in rows if "".join(row).strip())
 
 
-def find_separator(lines: list[str], names: Collection[str]) -> tuple[str, bool]:
+def find_separator(lines: list[str], names: Collection[str], labelled: bool) -> tuple[str, bool]:
     """The separator that shows the most of `names` in a header, or else cuts the rows most evenly.
 
     Also returns whether it shows any. The separator is empty if the rows have no columns.
@@ -63,7 +63,7 @@ def find_separator(lines: list[str], names: Collection[str]) -> tuple[str, bool]
         )
         wide = next((place for place, row in enumerate(headers) if len(row) > 1), 0)
         ((width, count),) = collections.Counter(map(len, rows[wide:])).most_common(1)
-        is_prose = separator in ",;" and all(cell[:1] == " " for row in rows for cell in row[1:])
+        is_prose = not labelled and _is_spaced(lines, separator)
         regular = count / len(rows[wide:]) if width > 1 and not is_prose else 0
         scores[separator] = (found, bool(found) and header_width > 1, regular)
     separator = max(scores, key=scores.__getitem__, default="")
@@ -71,12 +71,23 @@ def find_separator(lines: list[str], names: Collection[str]) -> tuple[str, bool]
     return separator if has_columns or (not found and regular >= _MIN_REGULAR_SHARE) else "", bool(found)
 
 
-def is_quoted(lines: list[str], separator: str) -> bool:
+def dialect_of(lines: list[str], separator: str) -> dict[str, Any]:
+    quoting = csv.QUOTE_NONE if separator == "\t" and _has_bare_quotes(lines) else csv.QUOTE_MINIMAL
+    return {"quoting": quoting, "skipinitialspace": _is_spaced(lines, separator)}
+
+
+def _is_spaced(lines: list[str], separator: str) -> bool:
+    """Whether a space follows the separators of the first line that has any."""
+    first = next((line.strip() for line in lines if separator in line), "")
+    return separator in ",;" and first.count(separator) == first.count(separator + " ")
+
+
+def _has_bare_quotes(lines: list[str]) -> bool:
     """TSV is often written with no quoting at all, so that a text may open with a quotation mark."""
-    if separator != "\t" or len({line.count("\t") for line in lines if line.strip()}) != 1:
-        return True
+    if len({line.count("\t") for line in lines if line.strip()}) != 1:
+        return False
     cells = (cell for line in lines for cell in line.rstrip("\r\n").split("\t"))
-    return all(re.fullmatch(r'"(?:[^"]++|"")*+"', cell) for cell in cells if cell.startswith('"'))
+    return not all(re.fullmatch(r'"(?:[^"]++|"")*+"', cell) for cell in cells if cell.startswith('"'))
 
 
 def as_text_cell(text: str) -> str:

@@ -19,7 +19,8 @@ from advtext.settings import FileOptions
 
 def class_key(label: str) -> str:
     """Labels with the same key are one class. pandas writes 1 as 1.0 in a column that has gaps."""
-    return re.sub(r"^(-?\d+)[.,]0$", r"\1", unicodedata.normalize("NFC", folded(label)))
+    key = folded(unicodedata.normalize("NFKC", label))
+    return re.sub(r"^(-?\d+)[.,]0$|(?<=[^\W\d])\.$", r"\1", key)
 
 
 class Input:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from advtext.data.delimited import find_separator, folded, is_quoted, split_rows
+from advtext.data.delimited import dialect_of, find_separator, folded, split_rows
 from advtext.data.text_files import STANDARD_INPUT, lines_of, opened, read_document
 from advtext.errors import UserError
 from advtext.settings import FileOptions
@@ -84,7 +84,7 @@ def _text_table(all_lines: Iterable[str], path: Path, names: Collection[str], la
         )
     if suffix != ".csv" and any(map(_FASTTEXT_LABEL.search, sample)):
         return Table("fastText's lines", _fasttext_rows(lines, path, labelled), TEXT_AND_LABEL)
-    separator, has_names = find_separator(sample, names)
+    separator, has_names = find_separator(sample, names, labelled)
     if not (labelled or has_names or separator == "\t" or suffix in (".csv", ".tsv")):
         return Table(
             "plain lines", ((at, [line.rstrip("\r\n")]) for at, line in enumerate(lines, 1)), ["text"]
@@ -93,9 +93,7 @@ def _text_table(all_lines: Iterable[str], path: Path, names: Collection[str], la
         rows = ((at, [",".join(row)] if row else []) for at, row in split_rows(lines, path, ","))
         return Table("CSV", rows, separator=",")
     kind = "TSV" if separator == "\t" else "CSV"
-    return Table(
-        kind, split_rows(lines, path, separator, quoted=is_quoted(sample, separator)), None, separator
-    )
+    return Table(kind, split_rows(lines, path, separator, **dialect_of(sample, separator)), None, separator)
 
 
 def _parse_json(text: str, place: object) -> Any:

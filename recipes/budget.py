@@ -13,6 +13,7 @@ VOCABULARY = {"tokenizer": "general", "doc_count_threshold": 0, "max_vocab_size"
 _WIDTHS = (32, 64, 96, 128, 192, 256)
 _DEFAULT_WIDTH, _MAX_DEFAULT_MINUTES = 128, 20
 _VECTOR_SHARE, _MAX_VECTOR_EPOCHS = 0.08, 20
+_TOKENS_FOR_GOOD_VECTORS = 100_000
 _MAX_NGRAM_SHARE = 0.25
 _MAX_TEACHER_EXAMPLES = 100_000
 _FEWEST_STEPS = 300
@@ -123,6 +124,8 @@ class _Planner:
     def adversarial(self, opening: float, seconds: float) -> Flags:
         rows = _batch_size(self.job)
         flags = self._round(0.007, rows, rows, _MAX_EPOCHS * self.job.labelled / rows, opening, seconds)
+        if self.job.documents * self.job.mean_length < _TOKENS_FOR_GOOD_VECTORS:
+            flags["embedding_rate_factor"] = 2.0  # The labels have more to teach than such vectors hold.
         return flags | self._classifier("at", 1)
 
     def virtual_adversarial(self, opening: float, seconds: float) -> Flags:

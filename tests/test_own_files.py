@@ -56,6 +56,16 @@ def texts(path, content, **wanted):
         *(([HEADER, *ROWS], {"encoding": name}) for name in ("cp1252", "utf-16", "utf-16-le", "utf-16-be")),
         ([["Survey"], ["id", "v1", "v2"], *([n, label, text] for n, (text, label) in enumerate(ROWS))], {}),
         ([["Exported", "today"], ["Review", "Sentiment"], *ROWS], {"delimiter": "|"}),
+        (
+            [
+                HEADER,
+                *(
+                    [text, {"Café 1;": "\uff2e\uff21", "Café 2;": "NA."}.get(text[:7], label)]
+                    for text, label in ROWS
+                ),
+            ],
+            {},
+        ),
         ([HEADER, *ROWS[:9], HEADER, *ROWS[9:]], {}),
         (ROWS, {"delimiter": ";"}),
     ],
@@ -174,6 +184,7 @@ def test_text_that_spills_into_unnamed_columns_is_joined_and_reported(tmp_path, 
             {},
             ["It was good, but far too long", "Bad, sadly"],
         ),
+        ("a.csv", 'id, text, n\n1, "a, b", 2\n', {}, ["a, b"]),
         ("a.csv", "good\nbad\n", {"text": "1"}, ["good", "bad"]),
         ("a.csv", "Titel;Inhalt\na;b\n", {"text": "titel,inhalt"}, ["a b"]),
         ("a.tsv", 'id\ttext\n1\t"Great" film\n2\t"Open\n3\tshut"\n', {}, ['"Great" film', '"Open', 'shut"']),
