@@ -163,6 +163,7 @@ class VocabularySettings(Source):
     remove_stop_words: bool = setting(
         False, "Leave out SMART's English stop words, as the paper does on RCV1."
     )
+    pool_rare_numbers: bool = setting(False, "Read a rare or unknown word with digits as its count of them.")
     max_vocab_size: int = setting(100_000, "Keep at most this many words.", at_least(1))
 
 

@@ -32,7 +32,9 @@ def gen_vocab(given: Mapping[str, Any]) -> None:
         tokens_of(document.text, settings) for document in read_documents(settings, splits, announce=True)
     )
     left_out = _stop_words() if settings.remove_stop_words else set()
-    vocabulary = Vocabulary.build(texts, settings.doc_count_threshold, settings.max_vocab_size, left_out)
+    vocabulary = Vocabulary.build(
+        texts, settings.doc_count_threshold, settings.max_vocab_size, left_out, settings.pool_rare_numbers
+    )
     saved = dataclasses.asdict(settings)
     if settings.dataset == "csv":  # Later files are read by the columns that were found in this one.
         next(iter(train := training_input(settings)))

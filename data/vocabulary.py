@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import hashlib
+import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -13,6 +14,16 @@ from advtext.files import read_text, write_text
 EOS = "</s>"
 WORDS_FILE = "vocab.txt"
 COUNTS_FILE = "vocab_freq.txt"
+# Stand for rare words with 1, 2, 3, 4, and 5 or more digits. No tokenizer makes them.
+NUMBERS = tuple(f"<digits:{count}>" for count in range(1, 6))
+DIGIT = "[0-9]"
+_DIGIT = re.compile(DIGIT)
+
+
+def _as_number(word: str) -> str:
+    """Its entry of NUMBERS, or nothing if it has no digit."""
+    digits = len(_DIGIT.findall(word))
+    return NUMBERS[min(digits, len(NUMBERS)) - 1] if digits else ""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,12 +40,19 @@ class Vocabulary:
         doc_count_threshold: int,
         max_size: int,
         left_out: Collection[str] = (),
+        pool_rare_numbers: bool = False,
     ) -> "Vocabulary":
         counts: collections.Counter[str] = collections.Counter()
         document_counts: collections.Counter[str] = collections.Counter()
         for words in documents:
             counts.update(words)
             document_counts.update(set(words))
+        for word in [
+            word for word, found_in in document_counts.items() if found_in == 1 and pool_rare_numbers
+        ]:
+            if number := _as_number(word):
+                counts[number] += counts.pop(word)
+                document_counts[number] += document_counts.pop(word)
         kept = [
             word
             for word, found_in in document_counts.items()
@@ -82,7 +100,10 @@ class Vocabulary:
         return {word: index for index, word in enumerate(self.words)}
 
     def encode(self, words: Iterable[str]) -> list[int]:
-        """The ids of the known words, then end-of-sequence."""
-        ids = [index for index in map(self._ids.get, words) if index is not None]
+        """The ids of the known words and of pooled numbers, then end-of-sequence."""
+        known = self._ids
+        if not known.keys().isdisjoint(NUMBERS):
+            words = [word if word in known else _as_number(word) for word in words]
+        ids = [index for index in map(known.get, words) if index is not None]
         ids.append(len(self.words) - 1)
         return ids

@@ -14,6 +14,7 @@ import regex
 import tensorflow as tf
 
 from advtext.data import tokenizer
+from advtext.data.vocabulary import DIGIT, NUMBERS
 from advtext.errors import UserError
 from advtext.settings import Tokenization
 
@@ -65,7 +66,13 @@ class GraphTokenizer(tf.Module):
                 _by_character(texts, self._order_marks), "(?i)" + tokenizer.LINE_BREAK, " "
             )
         words = tf.strings.split(tf.strings.regex_replace(texts, f"(?s)({self._token})|.", r"\1 "))
-        ids = words.with_values(self._ids.lookup(words.values))
+        digits = tf.strings.length(words.values) - tf.strings.length(
+            tf.strings.regex_replace(words.values, DIGIT, "")
+        )
+        known, numbers = self._ids.lookup(words.values), self._ids.lookup(tf.constant(["", *NUMBERS]))
+        ids = words.with_values(
+            tf.where(known >= 0, known, tf.gather(numbers, tf.minimum(digits, len(NUMBERS))))
+        )
         ends = tf.fill([tf.size(texts), 1], self._eos)
         return tf.concat([tf.ragged.boolean_mask(ids, ids >= 0), ends], 1).with_row_splits_dtype(tf.int32)
 

@@ -8,7 +8,12 @@ from advtext.recipes.costs import PRETRAINING_SHARE, VAT_SHARE, Job
 from advtext.recipes.plan import PRETRAINS, Flags
 from advtext.settings import FitSettings
 
-VOCABULARY = {"tokenizer": "general", "doc_count_threshold": 0, "max_vocab_size": 30_000}
+VOCABULARY = {
+    "tokenizer": "general",
+    "doc_count_threshold": 0,
+    "max_vocab_size": 30_000,
+    "pool_rare_numbers": True,
+}
 
 _WIDTHS = (32, 64, 96, 128, 192, 256)
 _DEFAULT_WIDTH, _MAX_DEFAULT_MINUTES = 128, 20

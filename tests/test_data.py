@@ -11,6 +11,7 @@ from advtext.data.corpus import Corpus
 from advtext.data.documents import Split
 from advtext.data.readers import read_documents
 from advtext.data.tokenizer import tokenize
+from advtext.data.vocabulary import Vocabulary
 from advtext.files import exclusive
 from advtext.settings import Source
 
@@ -135,3 +136,17 @@ def test_two_commands_cannot_write_one_folder(tmp_path):
     data = prepare(tmp_path, [1, 2])
     with exclusive(data):
         assert "Another command is writing" in refusal("gen_data", output_dir=data)
+
+
+def test_rare_numbers_are_pooled_by_their_count_of_digits():
+    texts = [["call", "0800123", "2"], ["2", "0900456789", "b4"]]
+    vocabulary = Vocabulary.build(texts, 0, 10, pool_rare_numbers=True)
+    assert dict(zip(vocabulary.words, vocabulary.counts, strict=True)) == {
+        "2": 2,
+        "<digits:5>": 2,
+        "<digits:1>": 1,
+        "call": 1,
+        "</s>": 1,
+    }
+    encoded = vocabulary.encode(["2", "7", "77", "new", "12345"])
+    assert [vocabulary.words[each] for each in encoded] == ["2", "<digits:1>", "<digits:5>", "</s>"]

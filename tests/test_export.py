@@ -35,7 +35,9 @@ GENERAL = Tokenization(tokenizer="general")
 
 def vocabulary_of(tokenization):
     texts = [*TEXTS[2:], *(one + other for one in PIECES for other in PIECES)]
-    return Vocabulary.build((tokens_of(text, tokenization) for text in texts), 0, 10_000)
+    return Vocabulary.build(
+        (tokens_of(text, tokenization) for text in texts), 0, 10_000, pool_rare_numbers=True
+    )
 
 
 @pytest.fixture(scope="module", params=[GENERAL, Tokenization(lowercase=False)], ids=["general", "paper"])
