@@ -6,8 +6,8 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from advtext.data.columns import Wanted
 from advtext.data.documents import Document, Split
+from advtext.data.headers import Wanted
 from advtext.data.inputs import Input
 from advtext.data.readers import read_documents
 from advtext.data.text_files import read_lines

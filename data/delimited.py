@@ -48,27 +48,32 @@ def _sample_rows(lines: list[str], separator: str) -> Iterator[list[str]]:
 def find_separator(lines: list[str], names: Collection[str], labelled: bool) -> tuple[str, bool]:
     """The separator that shows the most of `names` in a header, or else cuts the rows most evenly.
 
-    Also returns whether it shows any. The separator is empty if the rows have no columns.
+    It is empty if the rows have no columns. The second result says that they cannot be lines of prose.
     """
-    scores = {}
-    for separator in SEPARATORS:
-        rows: list[list[str]] = []
-        with contextlib.suppress(csv.Error):  # It is reported with its line when the file is read.
-            rows.extend(_sample_rows(lines, separator))
-        if not rows:
-            continue
-        headers = rows[: MAX_ROWS_ABOVE_HEADER + 1]
-        found, header_width = max(
-            (len({folded(cell) for cell in row} & set(names)), len(row)) for row in headers
-        )
-        wide = next((place for place, row in enumerate(headers) if len(row) > 1), 0)
-        ((width, count),) = collections.Counter(map(len, rows[wide:])).most_common(1)
-        is_prose = not labelled and _is_spaced(lines, separator)
-        regular = count / len(rows[wide:]) if width > 1 and not is_prose else 0
-        scores[separator] = (found, bool(found) and header_width > 1, regular)
-    separator = max(scores, key=scores.__getitem__, default="")
-    found, has_columns, regular = scores.get(separator, (0, False, 0))
-    return separator if has_columns or (not found and regular >= _MIN_REGULAR_SHARE) else "", bool(found)
+    fits = {separator: _fit(lines, separator, set(names), labelled) for separator in SEPARATORS}
+    separator = max(fits, key=fits.__getitem__)
+    found, header_has_columns, regular_share, opens_with_name = fits[separator]
+    is_regular = regular_share >= _MIN_REGULAR_SHARE
+    is_table = opens_with_name or (is_regular and (found > 0 or separator == "\t"))
+    return separator if header_has_columns or (is_regular and not opens_with_name) else "", is_table
+
+
+def _fit(lines: list[str], separator: str, names: set[str], labelled: bool) -> tuple[int, bool, float, bool]:
+    """The header's known names, whether it has columns, the share of rows alike, and whether it is first."""
+    rows: list[list[str]] = []
+    with contextlib.suppress(csv.Error):  # It is reported with its line when the file is read.
+        rows.extend(_sample_rows(lines, separator))
+    if not rows:
+        return 0, False, 0, False
+    headers = [
+        (len(set(map(folded, row)) & names), len(row) > 1) for row in rows[: MAX_ROWS_ABOVE_HEADER + 1]
+    ]
+    found, has_columns = max(headers)
+    titles = next((place for place, (_, is_wide) in enumerate(headers) if is_wide), 0)
+    ((width, count),) = collections.Counter(map(len, rows[titles:])).most_common(1)
+    is_prose = count <= 2 * titles or (not labelled and _is_spaced(lines, separator))
+    share = count / len(rows[titles:]) if width > 1 and not is_prose else 0
+    return found, found > 0 and has_columns, share, headers[0][0] > 0
 
 
 def dialect_of(lines: list[str], separator: str) -> dict[str, Any]:

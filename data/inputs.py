@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from advtext.data import tfds_tables
-from advtext.data.columns import Wanted, choose, find_header
+from advtext.data.columns import Choice, choose
 from advtext.data.delimited import folded
-from advtext.data.tables import TEXT_AND_LABEL, Rows, Table, open_table, sampled
+from advtext.data.headers import Grid, Wanted, find_header
+from advtext.data.tables import Rows, Table, open_table, sampled
 from advtext.data.text_files import MAX_CHARACTERS, within_limit
 from advtext.errors import UserError
 from advtext.settings import FileOptions
@@ -26,8 +27,12 @@ def class_key(label: str) -> str:
 class Input:
     """Iterate over it for each row's text and label. Empty rows are among them."""
 
-    def __init__(self, name: str, options: FileOptions, wanted: Wanted, labelled: bool = False) -> None:
-        self.name, self._options, self._wanted, self._labelled = name, options, wanted, labelled
+    def __init__(
+        self, name: str, options: FileOptions, wanted: Wanted, labelled: bool = False, split: str = "train"
+    ) -> None:
+        """`split` is the one to read of a data set of tensorflow-datasets, unless `name` has its own."""
+        self.name, self._options, self._wanted = name, options, wanted
+        self._labelled, self._split = labelled, split
         # These are known once a row has been read.
         self.columns, self._how = Wanted(required=False), ""
         self.notes: collections.Counter[str] = collections.Counter()
@@ -40,24 +45,11 @@ class Input:
             if self._labelled and not any(map(any, grid)):
                 raise UserError(f"{self.name} is empty.")
             first, header = (0, table.names) if table.names else find_header(grid, self._wanted, self.name)
-            self.notes["rows of title were skipped"] = sum(
-                any(row) for row in grid[: max(first - bool(header), 0)]
-            )
+            self.notes["Rows above the header, skipped"] = sum(map(any, grid[: max(first - bool(header), 0)]))
             widths = collections.Counter(len(row) for row in grid[first:] if row).most_common(1) or [(1, 0)]
             names = header or [str(number + 1) for number in range(widths[0][0])]
-            if table.names is TEXT_AND_LABEL or table.names == ["text"]:  # No flag can apply.
-                text, label = [0], 1 if self._labelled and len(names) > 1 else None
-                self._how = table.kind
-            else:
-                text, label = choose(names, grid[first:], self._wanted, self._labelled, self.name)
-                shown = [" ".join(name.split()) for name in names]
-                self.columns = Wanted(
-                    ",".join(shown[it] for it in text), "" if label is None else shown[label], False
-                )
-                self._how = (
-                    f"{table.kind}{'' if header else ', no header'}; text in column {self.columns.text!r}"
-                )
-                self._how += f", labels in {self.columns.label!r}" if self._labelled else ""
+            self._how = table.kind if header else f"{table.kind}, no header"
+            text, label = self._choose(table, names, grid[first:])
             needed = max(*text, label or 0) + 1
             rows = itertools.islice(rows, first, None)
             for place, row in self._regular(rows, table, names, needed, text):
@@ -67,12 +59,24 @@ class Input:
                 yield joined, "" if label is None else " ".join(row[label].split())
 
     def summary(self, rows: str) -> str:
-        notes = (f"\n  {count:,} {note}." for note, count in self.notes.items() if count)
+        notes = (f"\n  {note}: {count:,}" for note, count in self.notes.items() if count)
         return f"Read {rows} from {self.name} ({self._how}).{''.join(notes)}"
+
+    def _choose(self, table: Table, names: list[str], rows: Grid) -> Choice:
+        if not table.has_columns:
+            return Choice([0], 1 if self._labelled else None)
+        text, label = choice = choose(names, rows, self._wanted, self._labelled, self.name)
+        shown = [" ".join(name.split()) for name in names]
+        self.columns = Wanted(
+            ",".join(shown[it] for it in text), "" if label is None else shown[label], False
+        )
+        self._how += f"; text in column {self.columns.text!r}"
+        self._how += f", labels in {self.columns.label!r}" if self._labelled else ""
+        return choice
 
     def _open(self) -> contextlib.AbstractContextManager[Table]:
         if tfds_tables.is_tfds_name(self.name):
-            return contextlib.nullcontext(tfds_tables.open_split(self.name))
+            return contextlib.nullcontext(tfds_tables.open_split(self.name, self._split))
         return open_table(Path(self.name), self._options, self._wanted.names(), self._labelled)
 
     def _regular(self, rows: Rows, table: Table, names: list[str], needed: int, text: list[int]) -> Rows:
@@ -92,7 +96,7 @@ class Input:
                 row = [""] * needed
             spills = len(row) > width and "".join(row[width:]).strip()
             if spills and width - 1 in text:
-                self.notes["texts ran on into columns without a name, and were joined up"] += 1
+                self.notes["Texts that ran on into unnamed columns, joined up"] += 1
                 separator = table.separator or " "
                 row = [*row[: width - 1], separator.join(row[width - 1 :]).rstrip(separator)]
             elif len(row) < needed or (spills and table.separator):
@@ -101,6 +105,6 @@ class Input:
                     f"found {len(row)}."
                 )
             if self._labelled and not table.names and row == names:
-                self.notes["rows that repeat the header were skipped"] += 1
+                self.notes["Repeats of the header, skipped"] += 1
             else:
                 yield place, row

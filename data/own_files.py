@@ -4,8 +4,8 @@ import collections
 import hashlib
 from collections.abc import Iterator
 
-from advtext.data.columns import Wanted
 from advtext.data.documents import Document, Split
+from advtext.data.headers import Wanted
 from advtext.data.inputs import Input, class_key
 from advtext.data.tfds_tables import companion
 from advtext.errors import UserError
@@ -15,6 +15,7 @@ MAX_CLASSES = 1000
 _VALIDATION_SHARE = 0.1
 _MAX_VALIDATION = 1000  # Enough to weigh two models against each other. The rest is worth more in training.
 _CLASSES_SHOWN = 20
+_LEFT_OUT = "Repeats of a validation or test text, left out"
 
 
 def training_input(source: Source) -> Input:
@@ -34,24 +35,26 @@ def read_own_files(source: Source, announce: bool) -> Iterator[Document]:
             f"{train.summary('the rows')}\nIt has {found}. A classifier needs two classes or more."
         )
     held_out = _hold_out(training)
-    train.notes["labels differ from their class's name in letter case or form alone"] = sum(
+    train.notes["Other spellings of a class's name, merged"] = sum(
         count for label, count in spellings.items() if label != names[class_key(label)]
     )
-    train.notes["labelled rows are held out for validation"] = sum(each in held_out for each, _ in training)
+    train.notes["Rows held out for validation"] = sum(each in held_out for each, _ in training)
     say(train.summary(f"{len(training):,} labelled rows"))
     say(_describe_classes(collections.Counter(names[key] for _, key in training)))
 
     scored = set(held_out)
     if test_file := source.test_file or companion(source.train_file, "test"):
-        test, trained_on, count = Input(test_file, source, train.columns, True), {it for it, _ in training}, 0
+        test, trained_on, count = (
+            Input(test_file, source, train.columns, True, "test"),
+            {it for it, _ in training},
+            0,
+        )
         for text, label in _filled(test):
             scored.add(fingerprint := _fingerprint(text))
-            test.notes["rows without a label were skipped"] += not label
+            test.notes["Rows without a label, skipped"] += not label
             if label:
                 count += 1
-                test.notes["rows repeat a training text, which flatters the score"] += (
-                    fingerprint in trained_on
-                )
+                test.notes["Repeats of a training text, which flatter the score"] += fingerprint in trained_on
                 yield Document(text, Split.TEST, names.get(class_key(label), label))
         if source.test_file and not count:
             raise UserError(f"{test_file} has no labelled row to test against.")
@@ -67,15 +70,11 @@ def read_own_files(source: Source, announce: bool) -> Iterator[Document]:
                     text, Split.VALID if _fingerprint(text) in held_out else Split.TRAIN, class_of[label]
                 )
             elif _fingerprint(text) in scored:
-                rows.notes["rows that repeat a validation or test text were left out"] += 1
+                rows.notes[_LEFT_OUT] += 1
             else:
                 count += 1
                 yield Document(text, Split.UNLABELED, None)
-        if (
-            rows is not train
-            or count
-            or rows.notes["rows that repeat a validation or test text were left out"]
-        ):
+        if rows is not train or count or rows.notes[_LEFT_OUT]:
             say(rows.summary(f"{count:,} unlabelled rows"))
 
 
@@ -84,7 +83,7 @@ def _filled(rows: Input) -> Iterator[tuple[str, str]]:
         if label or text.strip():
             yield text, label
         else:
-            rows.notes["empty rows were skipped"] += 1
+            rows.notes["Empty rows, skipped"] += 1
 
 
 def _survey(train: Input) -> tuple[list[tuple[bytes, str]], collections.Counter[str]]:
@@ -104,7 +103,7 @@ def _survey(train: Input) -> tuple[list[tuple[bytes, str]], collections.Counter[
                 )
         training.append((_fingerprint(text), keys[label]))
         spellings[label] += 1
-        train.notes["labelled rows have no text"] += not text.strip()
+        train.notes["Labelled rows with no text"] += not text.strip()
     return training, spellings
 
 

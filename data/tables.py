@@ -17,7 +17,7 @@ from advtext.settings import FileOptions
 Rows = Iterator[tuple[int | str, list[str]]]  # Each with its place in the file.
 Item = TypeVar("Item")
 
-TEXT_AND_LABEL = ["text", "label"]
+_TEXT_AND_LABEL = ["text", "label"]
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 1000, 4_000_000
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 _UNLABELLED_FOLDERS = ("unsup", "unlabeled", "unlabelled")
@@ -28,6 +28,7 @@ class Table(NamedTuple):
     rows: Rows
     names: list[str] | None = None  # None where the header, if any, is among the rows.
     separator: str = ""
+    has_columns: bool = True  # If not, the text comes first, and no flag applies.
 
 
 def sampled(items: Iterable[Item]) -> tuple[list[Item], Iterator[Item]]:
@@ -43,7 +44,9 @@ def sampled(items: Iterable[Item]) -> tuple[list[Item], Iterator[Item]]:
 
 def cell(value: Any) -> str:
     """A value as a spreadsheet shows it."""
-    if value is None or value != value:  # The second is NaN, which pandas writes for a missing value.
+    if isinstance(value, str):
+        return value
+    if value is None or str(value) in ("nan", "<NA>", "NaT"):  # The others are pandas' missing values.
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
@@ -77,18 +80,21 @@ def _text_table(all_lines: Iterable[str], path: Path, names: Collection[str], la
     suffix, first = path.suffix.lower(), next((line.strip() for line in sample if line.strip()), "")
     if suffix == ".json" and first.startswith("["):
         return _records("JSON", enumerate(_parse_json("".join(lines), path), 1))
-    if suffix in (".json", ".jsonl", ".ndjson") or re.fullmatch(r'\{\s*".*":.*\}', first):
+    if suffix in (".json", ".jsonl", ".ndjson") or (
+        re.match(r'\{\s*"[^"]*"\s*:', first) and first[-1] == "}"
+    ):
         numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
         return _records(
             "JSON Lines", ((at, _parse_json(line, f"{path}, line {at}")) for at, line in numbered)
         )
     if suffix != ".csv" and any(map(_FASTTEXT_LABEL.search, sample)):
-        return Table("fastText's lines", _fasttext_rows(lines, path, labelled), TEXT_AND_LABEL)
-    separator, has_names = find_separator(sample, names, labelled)
-    if not (labelled or has_names or separator == "\t" or suffix in (".csv", ".tsv")):
         return Table(
-            "plain lines", ((at, [line.rstrip("\r\n")]) for at, line in enumerate(lines, 1)), ["text"]
+            "fastText's lines", _fasttext_rows(lines, path, labelled), _TEXT_AND_LABEL, has_columns=False
         )
+    separator, is_table = find_separator(sample, names, labelled)
+    if not (labelled or is_table or suffix in (".csv", ".tsv")):
+        texts = ((at, [line.rstrip("\r\n")]) for at, line in enumerate(lines, 1))
+        return Table("plain lines", texts, ["text"], has_columns=False)
     if not separator:  # A comma is then part of the text.
         rows = ((at, [",".join(row)] if row else []) for at, row in split_rows(lines, path, ","))
         return Table("CSV", rows, separator=",")
@@ -149,7 +155,7 @@ def _folder(folder: Path, encoding: str, labelled: bool) -> Table:
             yield str(name), [text, "" if name.parts[0].lower() in _UNLABELLED_FOLDERS else name.parts[0]]
 
     skipped = f", without {len(files) - len(used):,} outside any class's folder" if used != files else ""
-    return Table(f"one text a file{skipped}", rows(), TEXT_AND_LABEL)
+    return Table(f"one text a file{skipped}", rows(), _TEXT_AND_LABEL, has_columns=False)
 
 
 def _spreadsheet(path: Path, wanted: str) -> Table:

@@ -21,12 +21,12 @@ def companion(name: str, split: str) -> str:
     return f"{name}#{split}"
 
 
-def open_split(name: str) -> Table:
+def open_split(name: str, usual_split: str) -> Table:
     """Of tfds:NAME or tfds:NAME#SPLIT."""
     import tensorflow_datasets as tfds
 
     dataset, _, split = name.removeprefix(PREFIX).partition("#")
-    builder, split = _prepared(dataset), split or "train"
+    builder, split = _prepared(dataset), split or usual_split
     if split not in builder.info.splits:
         raise UserError(f"{dataset} has no split {split!r}. It has {', '.join(builder.info.splits)}.")
     kinds = (tfds.features.Text, tfds.features.ClassLabel, tfds.features.Tensor)

@@ -10,10 +10,11 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from advtext.data.columns import Wanted
 from advtext.data.corpus import Documents
 from advtext.data.delimited import as_text_cell
+from advtext.data.headers import Wanted
 from advtext.data.inputs import Input
+from advtext.data.tfds_tables import is_tfds_name
 from advtext.errors import UserError
 from advtext.files import replacing
 from advtext.inference.model import Model, load
@@ -38,6 +39,8 @@ def predict(given: Mapping[str, Any]) -> None:
         raise UserError(f"--output must name a file other than the input and the model, not {target}.")
     if target.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".jsonl"):
         raise UserError(f"--output: predictions are written as CSV, so {target.name} needs another name.")
+    if settings.input not in ("", "-") and not is_tfds_name(source) and not Path(source).exists():
+        raise UserError(f"--input: there is no file {source}.")
     model, count = load(settings.model_dir), 0
     rows = Input(source, settings, Wanted.given_or_recorded(settings.text_column, "", model.source))
     header = [["label", "probability", *(["words", "adversarial_words"] if settings.explain else [])]]
@@ -47,6 +50,7 @@ def predict(given: Mapping[str, Any]) -> None:
             writer.writerows([*header, *(_explained if settings.explain else _labelled)(model, block)])
             file.flush()
             header, count = [], count + len(block)
+            rows.notes["Rows with no known word"] += int((block.lengths == 1).sum())
         writer.writerows(header)
     print(rows.summary(f"{count:,} rows"), file=sys.stderr)
     if target != Path("-"):

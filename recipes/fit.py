@@ -18,7 +18,7 @@ from advtext.files import exclusive, write_record
 from advtext.recipes import budget
 from advtext.recipes.plan import PRETRAINS, Plan
 from advtext.settings import Columns, FitSettings
-from advtext.training.evaluation import METRICS, score
+from advtext.training.evaluation import FIGURE, METRICS, PAGE, score
 from advtext.training.run_folder import RunFolder
 from advtext.training.stages import pretrain_lm, train_classifier
 
@@ -73,7 +73,7 @@ def _open_plan(folder: Path, request: dict[str, Any], repeated: Plan | None) -> 
         if changed := [name for name, value in request.items() if recorded.get(name) != value]:
             raise UserError(f"{folder} holds a fit with another --{changed[0]}. Choose another --output_dir.")
         return earlier
-    RunFolder(folder).check_is_free("output_dir", METRICS, *([] if earlier else [_WORK]))
+    RunFolder(folder).check_is_free("output_dir", METRICS, PAGE, FIGURE, *([] if earlier else [_WORK]))
     plan = (
         Plan(request, repeated.vocabulary, repeated.rounds) if repeated else Plan(request, budget.VOCABULARY)
     )

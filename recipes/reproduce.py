@@ -32,9 +32,8 @@ def reproduce(given: Mapping[str, Any]) -> None:
     recipe, rows = _recipe(settings), _rows(settings)
     seeds = settings.seeds or (_SPLITS_OF_RT if settings.dataset == "rt" and settings.scale != "smoke" else 1)
     with exclusive(folder):
-        request = _check_request(folder, settings, recipe)
+        write_record(folder / _REQUEST, _check_request(folder, settings, recipe))
         tables = [_Table(settings, recipe, folder, seed) for seed in range(seeds)]
-        write_record(folder / _REQUEST, request)
         if left := sum(sum(table.seconds_left(rows)) for table in tables):
             print(
                 f"\nOn this machine, expect the rest to take roughly {estimate.in_words(left)}.", flush=True
@@ -77,13 +76,14 @@ def _check_request(folder: Path, settings: ReproductionSettings, recipe: Recipe)
     request |= {name: list(getattr(recipe, name)) for name in ("epsilons", "keep_probs")}
     for flag in ("input_dir", "amazon_unlabeled_input_file"):
         request[flag] = (name := getattr(settings, flag)) and str(Path(name).resolve())
-    if (folder / _REQUEST).exists():
+    taken = [name for name in (_RESULTS, _REPORT, f"data/{RECORD_FILE}") if (folder / name).exists()]
+    if taken and (folder / _REQUEST).exists():
         earlier = read_record(folder / _REQUEST)
         if changed := [name for name, value in request.items() if earlier.get(name) != value]:
             raise UserError(
                 f"{folder} holds a table with another --{changed[0]}. Choose another --output_dir."
             )
-    elif taken := [name for name in (_RESULTS, _REPORT, f"data/{RECORD_FILE}") if (folder / name).exists()]:
+    elif taken:
         raise UserError(f"--output_dir: {folder / taken[0]} would be overwritten. Choose another folder.")
     return request
 

@@ -12,7 +12,6 @@ from advtext.models.blend import Logits
 from advtext.reports.markdown import escaped, table
 from advtext.reports.significance import interval
 
-PAGE, FIGURE = "evaluation.md", "evaluation.png"
 _BINS = 10
 _MAX_CLASSES_IN_MATRIX = 20
 
@@ -54,14 +53,14 @@ def details(log_probabilities: Logits, labels: Integers, classes: list[str]) -> 
     }
 
 
-def write_page(metrics: Mapping[str, Any], folder: Path) -> None:
+def write_page(metrics: Mapping[str, Any], page: Path, figure: Path) -> None:
     from advtext.reports.figures import evaluation
 
-    evaluation(metrics, folder / FIGURE)
-    write_text(folder / PAGE, "\n\n".join(_paragraphs(metrics)) + "\n")
+    evaluation(metrics, figure)
+    write_text(page, "\n\n".join(_paragraphs(metrics, figure.name)) + "\n")
 
 
-def _paragraphs(metrics: Mapping[str, Any]) -> Iterator[str]:
+def _paragraphs(metrics: Mapping[str, Any], figure: str) -> Iterator[str]:
     yield "# Evaluation"
     yield (
         "The error on {examples:,} {split} documents is **{error_percent:.2f}%**, with a 95% interval of "
@@ -70,7 +69,7 @@ def _paragraphs(metrics: Mapping[str, Any]) -> Iterator[str]:
     ).format(**metrics)
     if unseen := metrics["unseen_class_examples"]:
         yield f"{unseen:,} documents have a class that was not in the training data. They count as errors."
-    yield f"![Confusion, calibration and robustness]({FIGURE})"
+    yield f"![Confusion, calibration and robustness]({figure})"
     rows = [
         [
             number,

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import write_csv
 
-from advtext.data.columns import Wanted
 from advtext.data.delimited import as_text_cell
 from advtext.data.documents import Split
+from advtext.data.headers import Wanted
 from advtext.data.inputs import Input
 from advtext.data.readers import read_documents
 from advtext.data.tokenizer import tokenize
@@ -90,6 +90,7 @@ def test_an_untidy_file_reads_as_the_clean_one(tmp_path, rows, options):
         ([["text", "label", "Text"], *ROWS], {}, "two columns called 'text'"),
         ([HEADER, ["a", "b"], ["good", "but long", "pos"]], {}, "line 3: expected 2 columns"),
         ([HEADER, *(["хорошо", n] for n in range(50))], {"encoding": "cp1251"}, "Name it with --encoding"),
+        ([["What did you like about our product?", "Verdict"], *ROWS], {}, "is the header"),
         ([HEADER, ["a", "pos"], ["b", "POS"]], {}, "only the class"),
         ([HEADER, *([n, n] for n in range(1001))], {}, "more than 1,000 classes"),
         ([HEADER, ["x" * 2_000_001, "pos"]], {}, "line 2: a text has at most"),
@@ -169,7 +170,7 @@ def test_text_that_spills_into_unnamed_columns_is_joined_and_reported(tmp_path, 
         ("a, b,c", Split.TRAIN, "1.0"),
     ]
     said = capsys.readouterr().out
-    assert "81 labelled rows" in said and "1 texts ran on" in said and "'NA' 60, 'None' 20, '1.0' 1" in said
+    assert "81 labelled rows" in said and "joined up: 1" in said and "'NA' 60, 'None' 20, '1.0' 1" in said
 
 
 @pytest.mark.parametrize(
@@ -188,6 +189,13 @@ def test_text_that_spills_into_unnamed_columns_is_joined_and_reported(tmp_path, 
         ("a.csv", "good\nbad\n", {"text": "1"}, ["good", "bad"]),
         ("a.csv", "Titel;Inhalt\na;b\n", {"text": "titel,inhalt"}, ["a b"]),
         ("a.tsv", 'id\ttext\n1\t"Great" film\n2\t"Open\n3\tshut"\n', {}, ['"Great" film', '"Open', 'shut"']),
+        ("a.txt", "one\ntext\nfine, comment\na\tb\n", {}, ["one", "text", "fine, comment", "a\tb"]),
+        (
+            "a.csv",
+            "What did you like about our product?,n\nit,1\n",
+            {"text": "what did you like about our product?"},
+            ["it"],
+        ),
         ("a.txt", 'a,b\r\n\r\n"c\r\nNA', {}, ["a,b", "", '"c', "NA"]),
     ],
 )

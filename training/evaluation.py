@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from advtext.data.columns import Wanted
 from advtext.data.corpus import NO_CLASS, Corpus, Documents
 from advtext.data.documents import Split
+from advtext.data.headers import Wanted
 from advtext.data.inputs import Input, class_key
 from advtext.data.tokenizer import tokens_of
 from advtext.errors import UserError
@@ -19,7 +19,7 @@ from advtext.settings import EvaluationSettings, Sizes, resolve
 from advtext.training.run_folder import CLASSIFY, RunFolder
 from advtext.training.runtime import start_tensorflow
 
-METRICS = "metrics.json"
+METRICS, PAGE, FIGURE = "metrics.json", "evaluation.md", "evaluation.png"
 _EPSILONS = (0.0, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 8.0)
 
 
@@ -70,10 +70,10 @@ def _of_corpus(settings: EvaluationSettings, run: RunFolder, split: Split) -> tu
 def _own_file(settings: EvaluationSettings, run: RunFolder) -> tuple[Documents, list[str]]:
     vocabulary, tokenization, classes = run.vocabulary(), run.tokenization(), run.description().classes
     wanted = Wanted.given_or_recorded(settings.text_column, settings.label_column, run.source())
-    rows, encoded, labels = Input(settings.test, settings, wanted, labelled=True), [], []
+    rows, encoded, labels = Input(settings.test, settings, wanted, True, "test"), [], []
     numbers = {class_key(name): number for number, name in enumerate(classes)}
     for text, label in rows:
-        rows.notes["rows without a label were skipped"] += not label
+        rows.notes["Rows without a label, skipped"] += not label
         if label:
             encoded.append(vocabulary.encode(tokens_of(text, tokenization)))
             labels.append(numbers.get(class_key(label), NO_CLASS))
@@ -115,12 +115,12 @@ def score(
         ):
             errors = Probe(scorer.model).errors(sample, _EPSILONS)
             metrics["robustness"] = {"examples": len(sample), "epsilons": _EPSILONS, **errors}
-        classification.write_page(metrics, folder)
+        classification.write_page(metrics, folder / PAGE, folder / FIGURE)
     write_record(folder / METRICS, metrics)
     print(f"{run.path}, step {scorer.step:,}: {metrics['split']} {describe(metrics)}", flush=True)
     if "macro_f1" in metrics:
         interval = "95% interval {:.2f} to {:.2f}".format(*metrics["error_interval"])
-        print(f"  {interval}, macro-F1 {metrics['macro_f1']:.3f}. See {folder / classification.PAGE}.")
+        print(f"  {interval}, macro-F1 {metrics['macro_f1']:.3f}. See {folder / PAGE}.")
     return metrics
 
 
