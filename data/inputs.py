@@ -60,7 +60,8 @@ class Input:
 
     def summary(self, rows: str) -> str:
         notes = (f"\n  {note}: {count:,}" for note, count in self.notes.items() if count)
-        return f"Read {rows} from {self.name} ({self._how}).{''.join(notes)}"
+        name = "standard input" if self.name == "-" else self.name
+        return f"Read {rows} from {name} ({self._how}).{''.join(notes)}"
 
     def _choose(self, table: Table, names: list[str], rows: Grid) -> Choice:
         if not table.has_columns:

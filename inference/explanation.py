@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from advtext.data.corpus import Documents
+from advtext.data.vocabulary import Vocabulary
 from advtext.models.neighbours import Neighbours
 
 if TYPE_CHECKING:
     from advtext.training.scoring import Scorer
 
 _WORDS_SHOWN = 5
+# Rarer words have barely trained vectors, and would be suggested by chance.
+_MIN_COUNT, _COMMON_WORDS = 5, (100, 10_000)
 
 
 class Evidence(NamedTuple):
@@ -30,12 +33,13 @@ class Explanation(NamedTuple):
 class Explainer:
     """A word's weight is the LSTM's gradient times its embedding, plus its share of its n-grams' weights."""
 
-    def __init__(self, scorer: "Scorer", words: Sequence[str], classes: Sequence[str]) -> None:
+    def __init__(self, scorer: "Scorer", vocabulary: Vocabulary, classes: Sequence[str]) -> None:
         from advtext.training.probing import MAX_TOKENS, Probe
 
-        self._scorer, self._words, self._classes = scorer, words, classes
+        self._scorer, self._words, self._classes = scorer, vocabulary.words, classes
+        self._common = int(np.clip(sum(count >= _MIN_COUNT for count in vocabulary.counts), *_COMMON_WORDS))
         self._probe, self._max_tokens = Probe(scorer.model), MAX_TOKENS
-        self._neighbours = Neighbours(scorer.model.encoder.embedding.vectors(), words)
+        self._neighbours = Neighbours(scorer.model.encoder.embedding.vectors(), self._words)
 
     def explain(self, documents: Documents) -> Iterator[Explanation]:
         predicted = self._scorer.log_probabilities(documents)
@@ -56,7 +60,7 @@ class Explainer:
                 each for each in np.argsort(-totals, kind="stable")[:_WORDS_SHOWN] if totals[each] > 0
             ]
             against = -((which == np.array(strongest, int)[:, None]).astype(np.float32) @ gradient)
-            substitutes = self._neighbours.towards(distinct[strongest], against)
+            substitutes = self._neighbours.towards(distinct[strongest], against, self._common)
             evidence = [
                 Evidence(self._words[distinct[each]], float(totals[each]), substitute)
                 for each, substitute in zip(strongest, substitutes, strict=True)

@@ -63,7 +63,7 @@ class Model:
         export(self, Path(folder))
 
     def explainer(self) -> Explainer:
-        self._explainer = self._explainer or Explainer(self.scorer, self.vocabulary.words, self.classes)
+        self._explainer = self._explainer or Explainer(self.scorer, self.vocabulary, self.classes)
         return self._explainer
 
     def blocks(self, texts: Iterable[str]) -> Iterator[Documents]:

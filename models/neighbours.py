@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from advtext.models.word_vectors import Vectors
 
 _SHOWN = 10
-_COMMON_WORDS = 10_000  # Rarer words have barely trained vectors, and would be suggested by chance.
 
 
 class Neighbours:
@@ -29,12 +28,12 @@ class Neighbours:
             "other_distance": float(distances[others]),
         }
 
-    def towards(self, ids: NDArray[Any], directions: Vectors) -> list[str]:
+    def towards(self, ids: NDArray[Any], directions: Vectors, common_words: int) -> list[str]:
         """For each word, the one of its ten nearest common words that lies most in its direction.
 
         This is how Sato et al. (2018) read a perturbation as a substitution.
         """
-        common = self._units[:_COMMON_WORDS]
+        common = self._units[:common_words]
         if (count := min(_SHOWN, len(common) - 1)) < 1:
             return [self._words[each] for each in ids]
         distances = np.where(ids[:, None] == np.arange(len(common)), np.inf, -self._units[ids] @ common.T)

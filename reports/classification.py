@@ -63,10 +63,10 @@ def write_page(metrics: Mapping[str, Any], page: Path, figure: Path) -> None:
 def _paragraphs(metrics: Mapping[str, Any], figure: str) -> Iterator[str]:
     yield "# Evaluation"
     yield (
-        "The error on {examples:,} {split} documents is **{error_percent:.2f}%**, with a 95% interval of "
+        "The error on {examples:,} {kind} documents is **{error_percent:.2f}%**, with a 95% interval of "
         "{error_interval[0]:.2f} to {error_interval[1]:.2f}. Macro-F1 is {macro_f1:.3f}. "
         "The predicted probability differs from the share correct by {calibration_error:.3f} on average."
-    ).format(**metrics)
+    ).format(**metrics, kind={"valid": "validation", "train": "training"}.get(metrics["split"], "test"))
     if unseen := metrics["unseen_class_examples"]:
         yield f"{unseen:,} documents have a class that was not in the training data. They count as errors."
     yield f"![Confusion, calibration and robustness]({figure})"

@@ -35,7 +35,7 @@ def learning_curves(curves: Mapping[str, list[dict[str, float]]], path: Path) ->
                 ms=4,
                 label=method,
             )
-        axes.set(title=title, xlabel="step", ylim=(0, None))
+        axes.set(title=title, xlabel="step", ylim=(0, 1.1 * axes.get_ylim()[1]))
     panels[0].legend()
     _save(figure, path)
 

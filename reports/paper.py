@@ -26,7 +26,7 @@ Student's t over the seeds."""
 _SCALES = {
     "paper": "the paper's sizes",
     "cpu": "a **reduced model**",
-    "smoke": "a **smoke test**, whose errors mean nothing",
+    "smoke": "a **tiny model**, whose errors mean nothing",
 }
 
 
@@ -184,6 +184,6 @@ def _figure(curves: Mapping[str, list[dict[str, float]]], path: Path) -> Iterato
     yield (
         f"On validation documents, where the paper uses the test set. The perturbed losses are at epsilon "
         f"{FIGURE_EPSILON:g}, as in the paper, whatever epsilon a model was trained with. In the paper, the "
-        "baseline's three losses all rise after 1,000 steps, AT's rise later and less, and VAT's stay low."
+        "baseline's losses climb as it overfits, AT's climb later and less, and VAT's stay low."
     )
     yield f"![Three losses against training steps]({path.name})"

@@ -121,7 +121,7 @@ def test_neighbours_on_a_circle():
     around = neighbours.around("a", "d")
     assert (list(around["nearest"]), around["other_rank"]) == (["b", "c", "d"], 3)
     assert around["other_distance"] == pytest.approx(1)
-    assert neighbours.towards(np.array([0, 0]), np.array([[0, 1], [0, -1]])) == ["b", "c"]
+    assert neighbours.towards(np.array([0, 0]), np.array([[0, 1], [0, -1]]), 4) == ["b", "c"]
 
 
 def test_markup_in_a_label_stays_text():
