@@ -23,7 +23,9 @@ def test_a_stored_run_scores_as_it_did_and_resumes(version, tmp_path):
     )
     expected = read_json(folder / "metrics.json")
     metrics = read_json(tmp_path / "metrics.json")
-    assert {name: metrics[name] for name in expected} == pytest.approx(expected, 1e-4)
+    assert {name: metrics[name] for name in expected} == expected | {
+        "loss": pytest.approx(expected["loss"], 1e-4)
+    }
     settings = read_json(folder / "run/run.json")["settings"]
     run("train_classifier", **settings, data_dir=folder / "data", train_dir=folder / "run", max_steps=41)
     assert [each["step"] for each in read_json(folder / "run/progress.json")["validations"]] == [40, 41]

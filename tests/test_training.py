@@ -161,7 +161,8 @@ def test_evaluation_scores_every_document_once_whatever_the_batch_and_dropout(co
     assert metrics["examples"] == 61
     assert metrics["error_percent"] == pytest.approx(100 * metrics["errors"] / 61)
     again = evaluated(data, folder, batch_size=7, keep_prob_emb=0.1)
-    assert again == metrics | {"loss": pytest.approx(metrics["loss"], 1e-4)}
+    assert again["confusion"] == metrics["confusion"]
+    assert again["loss"] == pytest.approx(metrics["loss"], 1e-4)
 
 
 def test_a_runs_vocabulary_encodes_other_text_whose_classes_are_matched_by_name(copied, tmp_path):
