@@ -169,7 +169,9 @@ def _cpu(dataset: str) -> Recipe:
         sizes={"embedding_dims": 128, "rnn_cell_size": 256},
         pretraining=_schedule(0.004, pretraining_steps)
         | {"batch_size": 64, "num_candidate_samples": 256, KEEP: 0.9},
-        classifier=_schedule(0.003, steps) | flags | {"validate_steps": steps // 8, "keep_best": True},
+        classifier=_schedule(0.003, steps)
+        | flags
+        | {"validate_steps": steps // 8, "keep_best": True, "perturb_warmup_steps": steps // 2},
         keep_probs=(0.6, 0.8),
         epsilons=epsilons,
         bidirectional_sizes={"rnn_cell_size": 128},
