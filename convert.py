@@ -1,10 +1,10 @@
-"""Turn a checkpoint of Google's release into a run's folder."""
+"""Turn a model of Google's release or of fastai into a run's folder."""
 
 from collections.abc import Sequence
 
 from advtext import command
+from advtext.importers.conversion import convert
 from advtext.settings import ConversionSettings
-from advtext.training.conversion import convert
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

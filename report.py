@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from advtext import command
-from advtext.reports.paper import report
+from advtext.reports.page import report
 from advtext.settings import ReportSettings
 
 

@@ -1,4 +1,4 @@
-"""Run one of the paper's tables."""
+"""Run every row of a paper's table, and write its report."""
 
 from collections.abc import Sequence
 

@@ -8,7 +8,18 @@ from typing import Any, NamedTuple, TypeVar
 
 from advtext.errors import UserError
 
-PAPER_DATASETS = ("imdb", "elec", "rcv1", "rt", "dbpedia")
+PUBLISHED_DATASETS = (
+    "imdb",
+    "elec",
+    "rcv1",
+    "rt",
+    "dbpedia",
+    "trec",
+    "ag_news",
+    "yelp_polarity",
+    "yelp_full",
+)
+FORWARD, BACKWARD = "forward", "backward"
 
 
 class Rule(NamedTuple):
@@ -40,9 +51,10 @@ ENCODING = Rule("a name that Python knows, such as cp1250", _is_encoding)
 POSITIVE = Rule("above 0", lambda value: 0 < value < math.inf)
 FRACTION = Rule("above 0 and at most 1", lambda value: 0 < value <= 1)
 REQUIRED = Rule("given", bool)
+DECAY = Rule("from 0 to below 1", lambda value: 0 <= value < 1)
 POOLINGS = Rule(
-    "last, max, mean or attention, or several with commas between them",
-    lambda value: set(value.split(",")) <= {"last", "max", "mean", "attention"},
+    "last, max, min, mean, cube or attention, or several with commas between them",
+    lambda value: set(value.split(",")) <= {"last", "max", "min", "mean", "cube", "attention"},
 )
 
 
@@ -95,7 +107,9 @@ def resolve(kind: type[S], given: Mapping[str, Any], known: Mapping[str, Any], o
 class Tokenization(Settings):
     lowercase: bool = setting(True, "Lower-case the text.")
     tokenizer: str = setting(
-        "paper", "general keeps punctuation, and splits scripts without spaces.", one_of("paper", "general")
+        "paper",
+        "general keeps punctuation, and splits scripts without spaces. ulmfit marks capitals and repeats.",
+        one_of("paper", "general", "ulmfit"),
     )
     output_unigrams: bool = setting(True, "Each word is a token.")
     output_bigrams: bool = setting(False, "Each pair of neighbouring words is a token.")
@@ -132,13 +146,16 @@ _TRAIN = (
 )
 _UNLABELED = "More texts, in any of those formats or one a line. Any labels are ignored."
 _TEST = "Texts and labels that are only scored."
+_GENERAL = "General-domain text, an article or a paragraph a line. Without it, WikiText-103 is downloaded."
 _MODEL = "The folder that fit, train_classifier or convert wrote, or a .keras file."
 _CLASS_WEIGHTS = "What a mistake on each class costs: balanced, or pairs like spam:5,other:0.5."
 
 
 @dataclasses.dataclass(frozen=True)
 class Source(Tokenization, Columns):
-    dataset: str = setting("imdb", "The data set.", one_of(*PAPER_DATASETS, "movie_reviews", "csv"))
+    dataset: str = setting(
+        "imdb", "The data set.", one_of(*PUBLISHED_DATASETS, "general", "movie_reviews", "csv")
+    )
     train_file: str = path(_TRAIN, None)
     unlabeled_file: str = path(_UNLABELED, None)
     test_file: str = path(_TEST, None)
@@ -151,6 +168,14 @@ class Source(Tokenization, Columns):
     elec_input_dir: str = path("A folder with ConText's files of Elec.", None)
     rt_input_dir: str = path("An rt-polaritydata folder. Without it, the snippets are downloaded.", None)
     rt_split_seed: int = setting(0, "Chooses the snippets to test and to validate on.", at_least(0))
+    trec_input_dir: str = path("A folder with TREC's .label files. Without it, they are downloaded.", None)
+    ag_news_input_dir: str = path("An ag_news_csv folder. Without it, AG News is downloaded.", None)
+    ag_news_titles: bool = setting(True, "Put each title before its description.")
+    yelp_polarity_input_dir: str = path(
+        "A yelp_review_polarity_csv folder. Without it, it is downloaded.", None
+    )
+    yelp_full_input_dir: str = path("A yelp_review_full_csv folder.", None)
+    general_input_file: str = path(_GENERAL, None)
     amazon_unlabeled_input_file: str = path("Amazon reviews, as more unlabelled text for imdb or rt.", None)
     output_dir: str = path("Where the vocabulary and the encoded corpus go.")
 
@@ -173,6 +198,12 @@ class CorpusSettings(Source):
     label_gain: bool = setting(False, "Turn on train_classifier's --label_gain for this corpus.")
 
 
+class LayerWidths(NamedTuple):
+    inputs: int
+    cells: int
+    outputs: int
+
+
 @dataclasses.dataclass(frozen=True)
 class Architecture(Settings):
     """What a classifier takes over from its language model."""
@@ -182,6 +213,33 @@ class Architecture(Settings):
     rnn_num_layers: int = setting(1, "LSTM layers.", at_least(1))
     rnn_cell_size: int = setting(1024, "Width of each LSTM, per direction.", at_least(1))
     bidir_lstm: bool = setting(False, "Add an LSTM that reads the text backwards.")
+    backward_lstm: bool = setting(False, "Read the text backwards alone.")
+    tie_embeddings: bool = setting(
+        False, "The embedding is also the softmax's matrix, and the top LSTM has its width, as in AWD-LSTM."
+    )
+    project_lstm: bool = setting(
+        False, "Project each LSTM's output to the embedding's width, with residual links, as in ELMo."
+    )
+    character_filters: int = setting(
+        0, "If above 0, embed a word by this many convolutions over its spelling, as in ELMo.", at_least(0)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for one, other in (("bidir_lstm", "backward_lstm"), ("tie_embeddings", "character_filters")):
+            if getattr(self, one) and getattr(self, other):
+                raise UserError(f"--{one} and --{other} exclude each other.")
+
+    @property
+    def directions(self) -> tuple[str, ...]:
+        return (FORWARD, BACKWARD) if self.bidir_lstm else (BACKWARD if self.backward_lstm else FORWARD,)
+
+    def layer_widths(self) -> list[LayerWidths]:
+        cells = [self.rnn_cell_size] * self.rnn_num_layers
+        if self.tie_embeddings and not self.project_lstm:
+            cells[-1] = self.embedding_dims
+        outputs = [self.embedding_dims] * len(cells) if self.project_lstm else cells
+        return list(map(LayerWidths, [self.embedding_dims, *outputs], cells, outputs))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -193,7 +251,12 @@ class Sizes(Architecture):
     pooling: str = setting("last", "What the classifier's head sees of the LSTM's outputs.", POOLINGS)
     cl_num_layers: int = setting(1, "ReLU layers in the classifier's head.", at_least(0))
     cl_hidden_size: int = setting(30, "Width of those layers.", at_least(1))
+    cl_batch_norm: bool = setting(False, "Batch normalisation before each layer of the head.")
     use_seq2seq_autoencoder: bool = setting(False, "Pretrain by reading a document and then repeating it.")
+    elmo_cell_size: int = setting(
+        0, "If above 0, freeze the language model. An LSTM this wide reads a mix of its layers.", at_least(0)
+    )
+    elmo_tokens: int = setting(400, "That LSTM reads this many tokens from a text's end.", between(2, 4096))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -201,19 +264,55 @@ class ModelSettings(Sizes):
     data_dir: str = path("The output folder of gen_data.")
     keep_prob_word: float = setting(1.0, "Share of words whose embeddings are kept in training.", FRACTION)
     keep_prob_emb: float = setting(0.5, "Share of embedding dimensions kept in training.", FRACTION)
+    keep_prob_vocab: float = setting(
+        1.0, "Share of the vocabulary that keeps its embedding in a step.", FRACTION
+    )
+    keep_prob_recurrent: float = setting(1.0, "Share of each recurrent matrix kept in a step.", FRACTION)
+    keep_prob_lstm_hidden: float = setting(1.0, "Share of dimensions kept between LSTM layers.", FRACTION)
+    keep_prob_lm_out: float = setting(
+        1.0, "Share of dimensions kept under a language model's softmax, throughout a document.", FRACTION
+    )
     keep_prob_lstm_out: float = setting(1.0, "Share of LSTM outputs kept in training.", FRACTION)
     keep_prob_cl_hidden: float = setting(1.0, "Share of ReLU outputs kept in training.", FRACTION)
     num_timesteps: int = setting(400, "Tokens of a document that gradients cover in training.", at_least(2))
+    bptt_steps: int = setting(
+        0, "If above 0, cut the gradient each time this many tokens are read.", at_least(0)
+    )
+    activation_coeff: float = setting(0.0, "Weight of the top outputs' mean square (AR).", at_least(0))
+    temporal_coeff: float = setting(0.0, "Weight of the mean square of their changes (TAR).", at_least(0))
     seed: int = setting(0, "Decides initial weights, batches, dropout and noise.", between(0, 2**31 - 1))
     precision: str = setting("float32", "Of the LSTM's products in training.", one_of("float32", "bfloat16"))
+
+    @property
+    def limits_activity(self) -> bool:
+        return bool(self.activation_coeff or self.temporal_coeff)
 
 
 @dataclasses.dataclass(frozen=True)
 class TrainingSettings(ModelSettings):
     train_dir: str = path("The run's folder. The same command resumes the run.")
     batch_size: int = setting(64, "Documents in a step, over all devices.", at_least(1))
-    learning_rate: float = setting(0.0005, "Adam's rate at the first step.", POSITIVE)
+    learning_rate: float = setting(0.0005, "Adam's rate at its highest.", POSITIVE)
     learning_rate_decay_factor: float = setting(0.9998, "Multiplies the rate at each step.", FRACTION)
+    schedule: str = setting(
+        "exponential",
+        "slanted rises for a tenth of --schedule_steps, then falls. Only exponential uses the factor.",
+        one_of("exponential", "slanted", "cosine"),
+    )
+    schedule_steps: int = setting(
+        0, "The length of a slanted or cosine schedule. 0 takes --max_steps.", at_least(0)
+    )
+    layer_rate_divisor: float = setting(
+        1.0, "Each layer's rate is that of the one above over this.", at_least(1)
+    )
+    unfreezing: str = setting(
+        "none",
+        "gradual adds layers from the top, chain_thaw first trains each alone, top trains no other.",
+        one_of("none", "gradual", "chain_thaw", "top"),
+    )
+    unfreeze_steps: int = setting(100, "Steps in each stage of unfreezing.", at_least(1))
+    adam_beta_1: float = setting(0.9, "Adam's decay of the gradient's mean.", DECAY)
+    adam_beta_2: float = setting(0.999, "Adam's decay of its mean square.", DECAY)
     embedding_rate_factor: float = setting(1.0, "Multiplies the embedding's rate.", at_least(0))
     max_grad_norm: float = setting(1.0, "Clips the gradient's norm, the embedding left out.", POSITIVE)
     # The rate's schedule does not depend on the last step, so a longer run continues a shorter one.
@@ -226,6 +325,11 @@ class TrainingSettings(ModelSettings):
         5000, "Validate on at most this many documents.", at_least(1), changes_result=False
     )
     checkpoint_secs: float = setting(120.0, "Seconds between checkpoints.", at_least(0), changes_result=False)
+    num_labels: int = setting(
+        0, "If above 0, only this many training documents keep their label.", at_least(0)
+    )
+    pretrained_model_dir: str = path("A run of pretrain_lm to start from. Its sizes are taken over.", None)
+    transfer_vocabulary: bool = setting(False, "That run may have other words. New ones start at the mean.")
     word_vectors_file: str = path("Word vectors to start from, as text. Their width is taken over.", None)
     word_vector_epochs: float = setting(
         0.0, "Start from word vectors learned in this many passes over the training text.", between(0, 1000)
@@ -233,8 +337,9 @@ class TrainingSettings(ModelSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        starts = ("pretrained_model_dir", "word_vectors_file", "word_vector_epochs")
-        if len(given := [name for name in starts if getattr(self, name, None)]) > 1:
+        starts: tuple[str, ...] = ("pretrained_model_dir", "word_vectors_file", "word_vector_epochs")
+        starts += () if self.pretrained_model_dir else ("character_filters",)
+        if len(given := [name for name in starts if getattr(self, name)]) > 1:
             raise UserError(f"--{given[0]} and --{given[1]} both set the first embedding. Give one.")
 
 
@@ -253,11 +358,11 @@ class PretrainSettings(TrainingSettings):
     num_candidate_samples: int = setting(
         1024, "Words in the sampled softmax; -1 takes all.", Rule("-1 or above 0", lambda n: n == -1 or n > 0)
     )
+    labelled_text_only: bool = setting(False, "Leave out the documents that have no label.")
 
 
 @dataclasses.dataclass(frozen=True)
 class ClassifierSettings(TrainingSettings):
-    pretrained_model_dir: str = path("A run of pretrain_lm to start from. Its sizes are taken over.", None)
     adv_training_method: str = setting(
         "none",
         "rp is random noise on labelled text, vrp on labelled and unlabelled text.",
@@ -288,6 +393,7 @@ class ClassifierSettings(TrainingSettings):
         0, "Blend in a linear model on n-grams of up to this many words.", between(0, 5)
     )
     class_weights: str = setting("", _CLASS_WEIGHTS)
+    ensemble_dir: str = path("A classifier to keep a copy of, and to average predictions with.", None)
     teacher_dir: str = path("A classifier whose predictions on unlabelled text are trained on too.", None)
     teacher_examples: int = setting(100_000, "The teacher labels at most this many documents.", at_least(1))
     teacher_temperature: float = setting(0.5, "Below 1, it sharpens the teacher's predictions.", POSITIVE)
@@ -298,6 +404,8 @@ class ClassifierSettings(TrainingSettings):
             raise UserError("--entropy_coeff needs --adv_training_method=vat or atvat.")
         if self.label_gain and self.pooling != "last":
             raise UserError("--label_gain needs --pooling=last.")
+        if self.label_gain and self.cl_batch_norm:
+            raise UserError("--label_gain and --cl_batch_norm exclude each other.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -365,15 +473,24 @@ NUMBERS = Rule("numbers with commas between them", _numbers)
 
 @dataclasses.dataclass(frozen=True)
 class ReproductionSettings(Settings):
-    dataset: str = setting("", "The data set.", one_of(*PAPER_DATASETS))
+    dataset: str = setting("", "The data set.", one_of(*PUBLISHED_DATASETS))
+    table: str = setting(
+        "",
+        "The paper whose rows to run. Without it, adversarial if that paper has the data set.",
+        Rule("adversarial or ulmfit", lambda value: value in ("", "adversarial", "ulmfit")),
+    )
     scale: str = setting(
         "cpu", "The paper's sizes, sizes for two cores, or a quick check.", one_of("paper", "cpu", "smoke")
     )
     input_dir: str = path("The data set's folder. Without it, a public set is downloaded.", None)
     amazon_unlabeled_input_file: str = path("Amazon's movie reviews, as unlabelled text for rt.", None)
-    output_dir: str = path("Where runs and the report go. Without it, runs/DATASET-SCALE.", None)
+    general_input_file: str = path(_GENERAL, None)
+    general_dir: str = path(
+        "Where general-domain models go, for tables to share. Without it, OUTPUT_DIR/general.", None
+    )
+    output_dir: str = path("Where runs and the report go. Without it, runs/DATASET[-TABLE]-SCALE.", None)
     rows: str = setting("", "Run only these rows and those that they need, with commas between them.")
-    seeds: int = setting(0, "Runs of each row. 0 takes one, or the paper's five splits of rt.", at_least(0))
+    seeds: int = setting(0, "Runs of each row. 0 takes one, but five for rt and three for trec.", at_least(0))
     epsilons: str = setting("", "The epsilons to search, in place of the recipe's.", NUMBERS)
     keep_probs: str = setting(
         "", "The values of --keep_prob_emb to search, in place of the recipe's.", NUMBERS
@@ -389,9 +506,14 @@ class ReportSettings(Settings):
 
 @dataclasses.dataclass(frozen=True)
 class ConversionSettings(Settings):
-    source: str = setting("release", "The tool that wrote the weights.", one_of("release"))
-    input_dir: str = path("The release's train_dir.")
-    vocab_file: str = path("Its vocab.txt, with vocab_freq.txt beside it, if not in --input_dir.", None)
+    source: str = setting("release", "The tool that wrote the weights.", one_of("release", "fastai"))
+    input_dir: str = path("The release's train_dir, or a folder with fastai's weights and their words.")
+    vocab_file: str = path("The release's vocab.txt or fastai's list of words, if not in --input_dir.", None)
     output_dir: str = path("The run's folder to write.")
-    classes: str = setting("", "The classes' names in order, with commas between them.")
-    normalize_embeddings: bool = setting(True, "As it was in training. A checkpoint does not say.")
+    classes: str = setting("", "The release's classes in order, with commas between them.")
+    normalize_embeddings: bool = setting(True, "As the release was trained. A checkpoint does not say.")
+    direction: str = setting(
+        "",
+        "The way that fastai's model reads. Without it, backward if the file's name has bwd.",
+        Rule("forward or backward", lambda value: value in ("", FORWARD, BACKWARD)),
+    )

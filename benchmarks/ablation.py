@@ -1,6 +1,6 @@
 """What each part of `advtext fit` contributes: a recorded fit's rounds, built up one part at a time.
 
-Every classifier takes the steps of the recorded round, so the rows differ in time. It can be resumed.
+A perturbed classifier takes the steps of the recorded round, and the others half as many. It can be resumed.
 """
 
 import argparse
@@ -26,9 +26,13 @@ def ladder(rounds: list[Flags], folder: Path) -> Iterator[tuple[str, str, Flags]
     """Each run's folder, title and flags."""
     language_model, teacher, student = rounds
     yield "language_model", "", language_model
-    # Without a perturbation a model overfits within these steps, so it stops where validation is best.
     stopped = teacher | {"ngram_order": 0, "keep_best": True, "validate_steps": teacher["max_steps"] // 10}
-    plain = stopped | {"adv_training_method": "none"}
+    # Without a perturbation a model overfits early, so its rate falls twice as fast.
+    plain = stopped | {
+        "adv_training_method": "none",
+        "max_steps": teacher["max_steps"] // 2,
+        "learning_rate_decay_factor": teacher["learning_rate_decay_factor"] ** 2,
+    }
     scratch = plain | {"embedding_dims": language_model["embedding_dims"], "embedding_rate_factor": 1.0}
     pretrained = {"pretrained_model_dir": str(folder / "language_model")}
     vectors = {"word_vectors_file": str(RunFolder(folder / "language_model").vectors_file)}

@@ -3,18 +3,24 @@
 from typing import Any
 
 import numpy as np
-from workload import Job
+from workload import AWD, Job
 
 from advtext.data.batching import Batcher
 from advtext.data.candidates import CandidateSampler
 from advtext.data.corpus import Corpus, Documents
 from advtext.data.documents import Split
+from advtext.settings import FORWARD
 
 SIZES = {
     "paper": {"embedding": 256, "width": 1024, "candidates": 1024, "steps": 3},
     "laptop": {"embedding": 128, "width": 128, "candidates": 256, "steps": 24},
 }
+_AWD_SIZES = {"paper": {"embedding": 400, "width": 1150}, "laptop": {"width": 256, "steps": 8}}
 _GROUPS = 8
+
+
+def sizes_of(size: str, kind: str) -> dict[str, int]:
+    return SIZES[size] | (_AWD_SIZES[size] if kind == AWD else {})
 
 
 def make_job(corpus: Corpus, kind: str, window: int = 400, **sizes: int) -> Job:
@@ -25,7 +31,7 @@ def make_job(corpus: Corpus, kind: str, window: int = 400, **sizes: int) -> Job:
     if kind == "inference":  # advtext sorts what it scores, so it gets as many batches as the grouped peer.
         sizes["steps"] = max(sizes["steps"], _GROUPS)
     batchers = [
-        Batcher(documents, rows, window, 1, (0, stream), language_model=kind == "lm")
+        Batcher(documents, rows, window, [FORWARD], (0, stream), language_model=kind == "lm")
         for stream, documents in enumerate(streams)
     ]
 

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from jobs import SIZES, make_job, necessary_operations
-from workload import KINDS, in_new_process
+from jobs import SIZES, make_job, necessary_operations, sizes_of
+from workload import AWD, KINDS, in_new_process
 
 from advtext.data.corpus import Corpus
 from advtext.data.stages import gen_data, gen_vocab
@@ -34,11 +34,12 @@ def time_products(libraries: set[str]) -> dict[str, Any]:
 
 def time_rows(corpus: Corpus, sizes: list[str], kinds: list[str], contenders: list[str]) -> Iterator[Any]:
     for size, kind in ((size, kind) for size in sizes for kind in kinds):
-        job = make_job(corpus, kind, **SIZES[size])
+        job = make_job(corpus, kind, **sizes_of(size, kind))
         row: dict[str, Any] = {"size": size, "step": kind}
         if kind == "vat":
             row["operations_per_document"] = necessary_operations(job)
-        for contender in [*contenders, *(name for name in _TIMED_TWICE if name in contenders)]:
+        twice = [name for name in _TIMED_TWICE if name in contenders]
+        for contender in [*(twice if kind == AWD else contenders), *twice]:
             library, _, variant = contender.partition("/")
             row.setdefault(contender, []).append(in_new_process(f"with_{library}", "time_job", job, variant))
             print(size, kind, contender, row[contender][-1], file=sys.stderr, flush=True)
@@ -89,7 +90,7 @@ def main() -> None:
     parser.add_argument("--data_dir", type=Path, help="from gen_data, two classes. Default: cased IMDB")
     parser.add_argument("--imdb_input_dir", default="", help="an aclImdb folder. Default: download it")
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
-    parser.add_argument("--steps", nargs="+", choices=KINDS, default=KINDS)
+    parser.add_argument("--steps", nargs="+", choices=[*KINDS, AWD], default=[*KINDS, AWD])
     parser.add_argument("--peers", nargs="*", choices=CONTENDERS[1:], default=CONTENDERS[1:])
     parser.add_argument("--output", type=Path, help="write the measurements to this JSON file")
     parser.add_argument("--export", type=Path, help="time nothing; write the steps here, for run_exported.py")
@@ -101,7 +102,7 @@ def main() -> None:
         corpus = Corpus(options.data_dir or Path(scratch))
         if options.export:
             for size, kind in ((size, kind) for size in options.sizes for kind in options.steps):
-                job = make_job(corpus, kind, **SIZES[size])
+                job = make_job(corpus, kind, **sizes_of(size, kind))
                 in_new_process("export", "export", job, options.export / f"{size}-{kind}")
             return
         contenders = [CONTENDERS[0], *options.peers]

@@ -10,12 +10,16 @@ from advtext.data.documents import Document, Split
 from advtext.data.headers import Wanted
 from advtext.data.inputs import Input
 from advtext.data.readers import read_documents
-from advtext.data.text_files import read_lines
 from advtext.settings import FileOptions, Source
 
 
+def _published(dataset: str, folder: Path, **options: bool) -> Iterator[Document]:
+    flags = {"dataset": dataset, f"{dataset}_input_dir": str(folder), "output_dir": "unused", **options}
+    return read_documents(Source(**flags), set(Split))
+
+
 def imdb(folder: Path) -> Iterator[Document]:
-    return read_documents(Source(imdb_input_dir=str(folder), output_dir="unused"), set(Split))
+    return _published("imdb", folder)
 
 
 def rotten_tomatoes(folder: Path) -> Iterator[Document]:
@@ -27,21 +31,16 @@ def rotten_tomatoes(folder: Path) -> Iterator[Document]:
 
 def dbpedia(folder: Path) -> Iterator[Document]:
     """Abstracts without their titles."""
-    for split in (Split.TRAIN, Split.TEST):
-        with (folder / f"{split.name.lower()}.csv").open(encoding="utf-8", newline="") as file:
-            yield from (Document(abstract, split, label) for label, _, abstract in csv.reader(file))
+    return _published("dbpedia", folder, dbpedia_titles=False)
 
 
 def ag_news(folder: Path) -> Iterator[Document]:
-    """Descriptions without their titles. It has DBpedia's layout."""
-    return dbpedia(folder)
+    """Descriptions without their titles."""
+    return _published("ag_news", folder, ag_news_titles=False)
 
 
 def trec(folder: Path) -> Iterator[Document]:
-    """Its six coarse classes."""
-    for name, split in (("train_5500.label", Split.TRAIN), ("TREC_10.label", Split.TEST)):
-        for label, _, text in (line.partition(" ") for line in read_lines(folder / name)):
-            yield Document(text, split, label.partition(":")[0])
+    return _published("trec", folder)
 
 
 def _a_fifth_tested(path: Path) -> Iterator[Document]:

@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from workload import Job, measure, product_rate
+from workload import AWD, Job, measure, product_rate
 
 from advtext.data.corpus import Corpus, Documents
 from advtext.settings import ClassifierSettings, PretrainSettings, TrainingSettings
@@ -20,6 +20,12 @@ from advtext.training.tasks import Task, make_task  # noqa: E402
 
 
 def settings_for(job: Job, **changes: Any) -> TrainingSettings:
+    if job.kind == AWD:
+        dropouts = ("vocab", "recurrent", "lstm_hidden", "lstm_out", "cl_hidden")
+        changes |= {f"keep_prob_{name}": job.keep for name in dropouts}
+        changes |= {"rnn_num_layers": 3, "tie_embeddings": True, "normalize_embeddings": False}
+        changes |= {"pooling": "last,max,mean", "cl_hidden_size": 50, "cl_batch_norm": True}
+        changes |= {"bptt_steps": job.chunk, "activation_coeff": 2.0, "temporal_coeff": 1.0}
     common = TrainingSettings(
         data_dir=job.data_dir,
         train_dir="unused",

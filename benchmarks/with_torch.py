@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from workload import Job, Padded, measure, pad, product_rate
+from with_torch_awd import AwdTrainer
+from workload import AWD, Job, Padded, measure, pad, product_rate
 
 torch.set_flush_denormal(True)  # Before any thread starts, so that all inherit it.
 torch.backends.cudnn.allow_tf32 = False
@@ -127,7 +128,7 @@ class Trainer:
 
 
 def time_job(job: Job, variant: str, device: str = "cpu") -> dict[str, float]:
-    trainer = Trainer(job, variant == "padded", device)
+    trainer = AwdTrainer(job, device) if job.kind == AWD else Trainer(job, variant == "padded", device)
     if variant == "padded":
         return measure(lambda step: trainer(job.batches[step]), job.steps, job.batch_size)
     # Whole rounds of the groups. Where steps are short, a first round prepares the kernels for each shape.

@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 KINDS = ("lm", "plain", "at", "vat", "inference")
+AWD = "awd"  # ULMFiT's classifier, with all its layers thawed. Its one peer is PyTorch on grouped batches.
 Array = NDArray[Any]
 
 
@@ -45,6 +46,11 @@ class Job:
     probe: float = 0.1
     learning_rate: float = 0.0005
     decay: float = 0.9998
+    chunk: int = 70  # Of BPT3C. In AWD-LSTM, `keep` holds for every dropout.
+
+    def awd_layers(self) -> list[tuple[int, int]]:
+        """Each LSTM's input width and its own."""
+        return [(self.embedding, self.width), (self.width, self.width), (self.width, self.embedding)]
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(vars(self)))
@@ -63,6 +69,14 @@ class Job:
         }
         if self.kind == "lm":
             shapes |= {"softmax/kernel": (words, self.width), "softmax/bias": (words,)}
+        elif self.kind == AWD:
+            for depth, (inputs, cells) in enumerate(self.awd_layers()):
+                shapes |= {
+                    f"lstm/forward/{depth}/kernel": (inputs + cells, 4 * cells),
+                    f"lstm/forward/{depth}/bias": (4 * cells,),
+                }
+            shapes |= {"head/0/kernel": (3 * self.embedding, 50), "head/0/bias": (50,)}
+            shapes |= {"head/1/kernel": (50, 1), "head/1/bias": (1,)}
         else:
             shapes |= {"head/0/kernel": (self.width, 30), "head/0/bias": (30,)}
             shapes |= {"head/1/kernel": (30, 1), "head/1/bias": (1,)}
@@ -71,6 +85,13 @@ class Job:
             limit = 1 if name == "embedding" else (len(shape) - 1) * (6 / sum(shape)) ** 0.5
             uniform = np.random.default_rng(zlib.crc32(name.encode())).random(shape, np.float32)
             weights[name] = (2 * uniform - 1) * limit
+        for depth in range(2 * (self.kind == AWD)):
+            start = np.float32([[0], [1]]).repeat(len(weights[f"head/{depth}/kernel"]), 1)
+            weights |= {
+                f"head/{depth}/shift": start[0],
+                f"head/{depth}/scale": start[1],
+                f"head/{depth}/statistics": start,
+            }
         return weights
 
 
@@ -132,7 +153,7 @@ def in_new_process(module: str, function: str, *arguments: Any) -> Any:
     """advtext keeps a step's scratch memory for the next one, so glibc is told to do that for the peers."""
     keep_memory = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**36)}
     with (
-        mock.patch.dict(os.environ, keep_memory if module in ("with_keras", "with_torch") else {}),
+        mock.patch.dict(os.environ, keep_memory if module.startswith(("with_keras", "with_torch")) else {}),
         concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
     ):
         return pool.submit(_call, module, function, *arguments).result()

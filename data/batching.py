@@ -1,6 +1,6 @@
 """Batches with a fixed shape and little padding, for training and for scoring."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +38,7 @@ class Batcher:
         documents: Documents,
         batch_size: int,
         window: int,
-        directions: int,
+        directions: Sequence[str],
         seed: tuple[int, int],
         shards: int = 1,
         language_model: bool = False,
@@ -119,7 +119,11 @@ class Batcher:
 
 
 def whole_documents(
-    documents: Documents, batch_size: int, directions: int, targets: bool = False, wide: bool = False
+    documents: Documents,
+    batch_size: int,
+    directions: Sequence[str],
+    targets: bool = False,
+    wide: bool = False,
 ) -> Iterator[tuple[Integers, Lanes]]:
     """Every document once and whole, for scoring. Yields indices, and lanes whose first rows they are.
 
@@ -143,7 +147,9 @@ def whole_documents(
         )
 
 
-def differentiable_batches(documents: Documents, directions: int) -> Iterator[tuple[Integers, Batch]]:
+def differentiable_batches(
+    documents: Documents, directions: Sequence[str]
+) -> Iterator[tuple[Integers, Batch]]:
     """Every document once, in order and all in the window. The batches share one shape."""
     steps = 64
     while steps < documents.lengths.max():

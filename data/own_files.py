@@ -2,7 +2,7 @@
 
 import collections
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from advtext.data.documents import Document, Split
 from advtext.data.headers import Wanted
@@ -44,21 +44,12 @@ def read_own_files(source: Source, announce: bool) -> Iterator[Document]:
 
     scored = set(held_out)
     if test_file := source.test_file or companion(source.train_file, "test"):
-        test, trained_on, count = (
-            Input(test_file, source, train.columns, True, "test"),
-            {it for it, _ in training},
-            0,
-        )
-        for text, label in _filled(test):
+        test, trained_on = Input(test_file, source, train.columns, True, "test"), {it for it, _ in training}
+        for text, label in rows_to_test(test, say, required=bool(source.test_file)):
             scored.add(fingerprint := _fingerprint(text))
-            test.notes["Rows without a label, skipped"] += not label
             if label:
-                count += 1
                 test.notes["Repeats of a training text, which flatter the score"] += fingerprint in trained_on
                 yield Document(text, Split.TEST, names.get(class_key(label), label))
-        if source.test_file and not count:
-            raise UserError(f"{test_file} has no labelled row to test against.")
-        say(test.summary(f"{count:,} test rows"))
 
     unlabelled_file = source.unlabeled_file or companion(source.train_file, "unsupervised")
     class_of = {label: names[class_key(label)] for label in spellings}
@@ -76,6 +67,20 @@ def read_own_files(source: Source, announce: bool) -> Iterator[Document]:
                 yield Document(text, Split.UNLABELED, None)
         if rows is not train or count or rows.notes[_LEFT_OUT]:
             say(rows.summary(f"{count:,} unlabelled rows"))
+
+
+def rows_to_test(
+    test: Input, say: Callable[[str], object], required: bool = True
+) -> Iterator[tuple[str, str]]:
+    """Those without a label are among them, for the caller to skip."""
+    count = 0
+    for text, label in _filled(test):
+        test.notes["Rows without a label, skipped"] += not label
+        count += bool(label)
+        yield text, label
+    if required and not count:
+        raise UserError(f"{test.name} has no labelled row to test against.")
+    say(test.summary(f"{count:,} test rows"))
 
 
 def _filled(rows: Input) -> Iterator[tuple[str, str]]:

@@ -1,12 +1,14 @@
 """Lays documents end to end in parallel lanes, so that almost no arithmetic is spent on padding."""
 
 import heapq
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from advtext.data.corpus import Documents, Integers, spans
+from advtext.settings import FORWARD
 
 CHUNK_STEPS = 32  # Text that needs no gradient is read this many steps at a time.
 
@@ -23,7 +25,7 @@ class Lanes(NamedTuple):
     A span that starts within its document opens a lane, and takes the state of the text before it.
     """
 
-    tokens: Any  # [directions, steps, lanes]. Direction 1 has the words reversed, end-of-sequence still last.
+    tokens: Any  # [directions, steps, lanes]. Backward has the words reversed, end-of-sequence still last.
     document: Any  # [steps, lanes]: the row in the batch.
     position: Any  # [steps, lanes]: the place in the document.
     last_step: Any  # [rows]: where each span ends; -1 for a row that has none here.
@@ -53,7 +55,12 @@ def pack(lengths: Integers, lanes: int) -> Layout:
 
 
 def fill(
-    documents: Documents, first: Integers, count: Integers, layout: Layout, directions: int, targets: bool
+    documents: Documents,
+    first: Integers,
+    count: Integers,
+    layout: Layout,
+    directions: Sequence[str],
+    targets: bool,
 ) -> Lanes:
     """Writes `count[i]` tokens of document i, from position `first[i]`, where `layout` puts them."""
     row, offset = spans(count)
@@ -66,7 +73,10 @@ def fill(
         return cells.reshape(layout.steps, layout.lanes)
 
     def tokens_at(forward: Integers) -> Integers:
-        places = [forward, np.where(forward < words, words - 1 - forward, words)][:directions]
+        places = (
+            forward if name == FORWARD else np.where(forward < words, words - 1 - forward, words)
+            for name in directions
+        )
         return np.stack([grid(documents.at(row, place), documents.eos) for place in places])
 
     lanes = Lanes(

@@ -11,11 +11,12 @@ from pathlib import Path
 from advtext.data import licensed, numbered_csv
 from advtext.data.documents import Document, Split
 from advtext.data.download import fetch
+from advtext.data.general_text import read_general_text
 from advtext.data.own_files import read_own_files
 from advtext.data.text_files import read_document, read_lines
 from advtext.data.tokenizer import tokenize
 from advtext.errors import UserError
-from advtext.settings import PAPER_DATASETS, Source
+from advtext.settings import PUBLISHED_DATASETS, Source
 
 _AMAZON_TEXT = "review/text:"
 _MAX_AMAZON_WORDS = 24
@@ -29,9 +30,11 @@ def read_documents(
         raise UserError(
             f"--train_file, --unlabeled_file and --test_file need --dataset=csv, not {source.dataset}."
         )
-    for other in PAPER_DATASETS:
+    for other in PUBLISHED_DATASETS:
         if other != source.dataset and getattr(source, f"{other}_input_dir"):
             raise UserError(f"--{other}_input_dir needs --dataset={other}, not {source.dataset}.")
+    if source.general_input_file and source.dataset != "general":
+        raise UserError(f"--general_input_file needs --dataset=general, not {source.dataset}.")
     if source.amazon_unlabeled_input_file and source.dataset not in ("imdb", "rt"):
         raise UserError(f"--amazon_unlabeled_input_file is for imdb and rt, not {source.dataset}.")
     readers: dict[str, Callable[[Source], Iterator[Document]]] = {
@@ -39,7 +42,12 @@ def read_documents(
         "elec": lambda _: _hold_out_a_tenth(licensed.elec(_named_folder(source), source.encoding)),
         "rcv1": lambda _: _hold_out_a_tenth(licensed.rcv1(_named_folder(source), source.encoding)),
         "rt": _rotten_tomatoes,
-        "dbpedia": lambda _: _hold_out_a_tenth(_dbpedia(source)),
+        "dbpedia": lambda _: _hold_out_a_tenth(_numbered(source, 3, source.dbpedia_titles)),
+        "ag_news": lambda _: _hold_out_a_tenth(_numbered(source, 3, source.ag_news_titles)),
+        "yelp_polarity": lambda _: _hold_out_a_tenth(_numbered(source, 2)),
+        "yelp_full": lambda _: _hold_out_a_tenth(_yelp_full(source)),
+        "trec": lambda _: _hold_out_a_tenth(_trec(source)),
+        "general": read_general_text,
         "movie_reviews": _movie_reviews,
         "csv": lambda _: read_own_files(source, announce),
     }
@@ -94,11 +102,37 @@ def _imdb_reviews(folder: Path) -> Iterator[tuple[int, str]]:
     return ((number, read_document(folder / name, "utf-8-sig")) for number, name in sorted(numbered))
 
 
-def _dbpedia(source: Source) -> Iterator[Document]:
+def _numbered(source: Source, columns: int, titles: bool = True) -> Iterator[Document]:
+    """The sets of Zhang, Zhao & LeCun (2015): a class, perhaps a title, and a text."""
     root = _public_folder(source, "train.csv", "test.csv")
     for name, split in (("train.csv", Split.TRAIN), ("test.csv", Split.TEST)):
-        for label, (title, abstract) in numbered_csv.labelled_rows(root / name, 3, source.encoding):
-            yield Document(f"{title} {abstract}" if source.dbpedia_titles else abstract, split, label)
+        for label, cells in numbered_csv.labelled_rows(root / name, columns, source.encoding):
+            yield Document(" ".join(cells) if titles else cells[-1], split, label)
+
+
+def _yelp_full(source: Source) -> Iterator[Document]:
+    if not source.yelp_full_input_dir:
+        raise UserError(
+            "Yelp's five-star set has no published checksum, so it is not downloaded. Unpack "
+            "https://s3.amazonaws.com/fast-ai-nlp/yelp_review_full_csv.tgz, and pass "
+            "--yelp_full_input_dir=yelp_review_full_csv (to reproduce, --input_dir=yelp_review_full_csv)."
+        )
+    return _numbered(source, 2)
+
+
+def _trec(source: Source) -> Iterator[Document]:
+    """Its six coarse classes."""
+    files = {"train_5500.label": Split.TRAIN, "TREC_10.label": Split.TEST}
+    by_hand = (
+        f"put {' and '.join(files)} in a folder, and pass it as --trec_input_dir (to reproduce, --input_dir)"
+    )
+    for name, split in files.items():
+        path = _public_folder(source, *files) / name if source.trec_input_dir else fetch(name, by_hand)
+        for number, line in enumerate(read_lines(path, source.encoding), 1):
+            if match := re.match(r"\s*([A-Za-z]+):\S+\s+(.*)", line):
+                yield Document(match[2], split, match[1].upper())
+            elif line.strip():
+                raise UserError(f"{path}, line {number}: expected a label like NUM:dist, then a question.")
 
 
 def _rotten_tomatoes(source: Source) -> Iterator[Document]:

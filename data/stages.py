@@ -33,7 +33,12 @@ def gen_vocab(given: Mapping[str, Any]) -> None:
     )
     left_out = _stop_words() if settings.remove_stop_words else set()
     vocabulary = Vocabulary.build(
-        texts, settings.doc_count_threshold, settings.max_vocab_size, left_out, settings.pool_rare_numbers
+        texts,
+        settings.doc_count_threshold,
+        settings.max_vocab_size,
+        left_out,
+        settings.pool_rare_numbers,
+        keep_unknown=settings.tokenizer == "ulmfit",
     )
     saved = dataclasses.asdict(settings)
     if settings.dataset == "csv":  # Later files are read by the columns that were found in this one.

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import regex
 
+from advtext.data import marked_tokens
 from advtext.data.vocabulary import EOS
 from advtext.settings import Tokenization
 
@@ -38,6 +39,8 @@ def normalize(text: str) -> str:
 
 def tokenize(text: str, lowercase: bool, tokenizer: str = "paper") -> list[str]:
     """Of "It's 10/10!", `paper` makes It, s, 10, 10 and `general` makes It's, 10, /, 10, !"""
+    if tokenizer == "ulmfit":
+        return marked_tokens.tokenize(text, lowercase)
     if tokenizer == "general":
         text = normalize(text)
         text = _LINE_BREAK.sub(" ", text.lower() if lowercase else text)

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import hashlib
+import itertools
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -12,6 +13,7 @@ from advtext.errors import UserError
 from advtext.files import read_text, write_text
 
 EOS = "</s>"
+UNKNOWN = "<unknown>"
 WORDS_FILE = "vocab.txt"
 COUNTS_FILE = "vocab_freq.txt"
 # Stand for rare words with 1, 2, 3, 4, and 5 or more digits. No tokenizer makes them.
@@ -28,7 +30,7 @@ def _as_number(word: str) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class Vocabulary:
-    """A word's id is its index. End-of-sequence comes last; unknown words and padding have no id."""
+    """A word's id is its index. End-of-sequence comes last. Other words are dropped, or are UNKNOWN."""
 
     words: tuple[str, ...]
     counts: tuple[int, ...]
@@ -41,6 +43,7 @@ class Vocabulary:
         max_size: int,
         left_out: Collection[str] = (),
         pool_rare_numbers: bool = False,
+        keep_unknown: bool = False,
     ) -> "Vocabulary":
         counts: collections.Counter[str] = collections.Counter()
         document_counts: collections.Counter[str] = collections.Counter()
@@ -64,7 +67,15 @@ class Vocabulary:
             raise UserError(
                 f"No word is in more than --doc_count_threshold={doc_count_threshold} training documents."
             )
-        kept = sorted(kept, key=lambda word: (-counts[word], word))[:max_size]
+
+        def commonest(words: Iterable[str]) -> list[str]:
+            return sorted(words, key=lambda word: (-counts[word], word))
+
+        kept = commonest(kept)[:max_size]
+        if keep_unknown:
+            kept = [word for word in kept if word != UNKNOWN][: max_size - 1]
+            counts[UNKNOWN] = max(counts.total() - sum(counts[word] for word in kept), 1)
+            kept = commonest([*kept, UNKNOWN])
         return cls((*kept, EOS), (*(counts[word] for word in kept), 1))
 
     @classmethod
@@ -100,10 +111,11 @@ class Vocabulary:
         return {word: index for index, word in enumerate(self.words)}
 
     def encode(self, words: Iterable[str]) -> list[int]:
-        """The ids of the known words and of pooled numbers, then end-of-sequence."""
+        """The ids of the words that have one, then end-of-sequence."""
         known = self._ids
         if not known.keys().isdisjoint(NUMBERS):
             words = [word if word in known else _as_number(word) for word in words]
-        ids = [index for index in map(known.get, words) if index is not None]
+        found = map(known.get, words, itertools.repeat(known.get(UNKNOWN)))
+        ids = [index for index in found if index is not None]
         ids.append(len(self.words) - 1)
         return ids

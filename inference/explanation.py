@@ -8,6 +8,7 @@ import numpy as np
 
 from advtext.data.corpus import Documents
 from advtext.data.vocabulary import Vocabulary
+from advtext.errors import UserError
 from advtext.models.neighbours import Neighbours
 
 if TYPE_CHECKING:
@@ -36,6 +37,10 @@ class Explainer:
     def __init__(self, scorer: "Scorer", vocabulary: Vocabulary, classes: Sequence[str]) -> None:
         from advtext.training.probing import MAX_TOKENS, Probe
 
+        if scorer.model.settings.elmo_cell_size:
+            raise UserError(
+                "ELMo's predictions cannot be explained, as its inputs mix a word with its context."
+            )
         self._scorer, self._words, self._classes = scorer, vocabulary.words, classes
         self._common = int(np.clip(sum(count >= _MIN_COUNT for count in vocabulary.counts), *_COMMON_WORDS))
         self._probe, self._max_tokens = Probe(scorer.model), MAX_TOKENS

@@ -14,7 +14,7 @@ import regex
 import tensorflow as tf
 
 from advtext.data import tokenizer
-from advtext.data.vocabulary import DIGIT, NUMBERS
+from advtext.data.vocabulary import DIGIT, NUMBERS, UNKNOWN
 from advtext.errors import UserError
 from advtext.settings import Tokenization
 
@@ -27,6 +27,10 @@ class GraphTokenizer(tf.Module):
         super().__init__()
         if settings.output_bigrams or settings.output_char:
             raise UserError("Only a model whose tokens are words can be run as a TensorFlow graph.")
+        if (
+            settings.tokenizer == "ulmfit" or UNKNOWN in words
+        ):  # TensorFlow's expressions cannot find repeats.
+            raise UserError("A model with --tokenizer=ulmfit cannot be run as a TensorFlow graph.")
         self._general, self._lowercase, self._eos = (
             settings.tokenizer == "general",
             settings.lowercase,

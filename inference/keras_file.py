@@ -35,7 +35,7 @@ class TextClassifier(keras.Model):
         self._record, fields = record, parse_record(record, "The model's file")
         vocabulary = Vocabulary(tuple(fields["words"]), tuple(fields["counts"]))
         settings = ModelSettings(data_dir="-", **Sizes.recorded(fields["sizes"]))
-        scorer = Scorer(Classifier(settings, vocabulary.counts))
+        scorer = Scorer(Classifier(settings, vocabulary.counts, vocabulary.words))
         scorer.blend, scorer.class_weights = fields["blend"], fields["class_weights"]
         # Keras does not look inside it, so the file's layout does not depend on our attributes' names.
         self.model = Model(fields["classes"], vocabulary, fields["source"], scorer)
@@ -74,6 +74,8 @@ class TextClassifier(keras.Model):
 def save(model: Model, path: Path) -> None:
     if path.suffix != ".keras":
         raise UserError(f"{path} must end in .keras.")
+    if model.scorer.partner:
+        raise UserError("A .keras file cannot hold an ensemble. Its run's folder can be copied as it is.")
     record = {
         "format_version": FORMAT_VERSION,
         "classes": model.classes,

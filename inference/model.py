@@ -1,6 +1,7 @@
 """A trained classifier, from text to probabilities. Importing this does not load TensorFlow."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -37,7 +38,6 @@ class Model:
 
     def __post_init__(self) -> None:
         self.tokenization = Tokenization(**Tokenization.recorded(self.source))
-        self._explainer: Explainer | None = None
 
     def predict_proba(self, texts: Iterable[str]) -> NDArray[np.float64]:
         """[texts, classes], in the order of `classes`."""
@@ -48,7 +48,7 @@ class Model:
         return [self.classes[label] for label in self.predict_proba(texts).argmax(1)]
 
     def explain(self, texts: Iterable[str]) -> list[Explanation]:
-        return [each for block in self.blocks(texts) for each in self.explainer().explain(block)]
+        return [each for block in self.blocks(texts) for each in self.explainer.explain(block)]
 
     def save(self, path: AnyPath) -> None:
         """Writes one .keras file."""
@@ -62,9 +62,9 @@ class Model:
 
         export(self, Path(folder))
 
+    @functools.cached_property
     def explainer(self) -> Explainer:
-        self._explainer = self._explainer or Explainer(self.scorer, self.vocabulary, self.classes)
-        return self._explainer
+        return Explainer(self.scorer, self.vocabulary, self.classes)
 
     def blocks(self, texts: Iterable[str]) -> Iterator[Documents]:
         if isinstance(texts, str):

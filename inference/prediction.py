@@ -75,7 +75,7 @@ def _labelled(model: Model, block: Documents) -> Iterator[list[str]]:
 
 
 def _explained(model: Model, block: Documents) -> Iterator[list[str]]:
-    for label, probability, evidence in model.explainer().explain(block):
+    for label, probability, evidence in model.explainer.explain(block):
         words = " | ".join(f"{each.word} {each.weight:.2f}" for each in evidence)
         substitutes = " | ".join(f"{each.word} > {each.adversarial_word}" for each in evidence)
         yield [as_text_cell(label), f"{probability:.6f}", as_text_cell(words), as_text_cell(substitutes)]

@@ -1,6 +1,7 @@
 """A classifier as one TensorFlow graph, from raw strings to probabilities."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from advtext.inference.model import Model
 from advtext.layers.perturbations import log_probabilities
 from advtext.layers.products import without_xla
 from advtext.models import ngrams
+from advtext.settings import FORWARD
 
 _LANES = 32
 
@@ -20,6 +22,11 @@ _LANES = 32
 class TextGraph(tf.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
+        settings = model.scorer.model.settings
+        if model.scorer.partner or settings.elmo_cell_size or settings.character_filters:
+            raise UserError(
+                "An ensemble, ELMo or an embedding of characters cannot be run as a TensorFlow graph."
+            )
         self.classes = tf.Variable(model.classes, trainable=False)
         self._tokenizer = GraphTokenizer(model.vocabulary.words, model.tokenization)
         scorer, classifier = model.scorer, model.scorer.model
@@ -30,7 +37,7 @@ class TextGraph(tf.Module):
 
         def of_group(ids: tf.RaggedTensor) -> tf.Tensor:
             with without_xla():
-                lanes = _lanes(ids, eos, len(classifier.encoder.directions))
+                lanes = _lanes(ids, eos, classifier.encoder.directions)
                 logits = lstm_weight * log_probabilities(classifier.predict(lanes, tf.constant(moments)))
             return logits + ngram_weight * tf.cast(linear(ids), tf.float64) if linear else logits
 
@@ -57,7 +64,7 @@ class TextGraph(tf.Module):
         return {"label": tf.gather(self.classes, tf.argmax(probabilities, 1)), "probabilities": probabilities}
 
 
-def _lanes(ids: tf.RaggedTensor, eos: int, directions: int) -> Lanes:
+def _lanes(ids: tf.RaggedTensor, eos: int, directions: Sequence[str]) -> Lanes:
     """One document a lane."""
     lengths = tf.ensure_shape(ids.row_lengths(), [_LANES])
     steps = -(-tf.reduce_max(lengths) // CHUNK_STEPS) * CHUNK_STEPS
@@ -66,7 +73,7 @@ def _lanes(ids: tf.RaggedTensor, eos: int, directions: int) -> Lanes:
     forward = tf.ensure_shape(forward, [None, _LANES])
     backward = tf.reverse_sequence(forward, lengths - 1, seq_axis=0, batch_axis=1)
     time, lane = tf.range(steps)[:, None], tf.range(_LANES)
-    tokens = tf.stack([forward, backward][:directions])
+    tokens = tf.stack([forward if name == FORWARD else backward for name in directions])
     return Lanes(tokens, tf.zeros_like(time) + lane, tf.where(time < lengths, time, 0), lengths - 1, lane)
 
 

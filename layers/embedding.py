@@ -8,6 +8,8 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+SMALLEST_VARIANCE = 1e-6
+
 
 @keras.saving.register_keras_serializable("advtext")
 class NormalizedEmbedding(keras.layers.Layer):
@@ -22,6 +24,7 @@ class NormalizedEmbedding(keras.layers.Layer):
         width: int,
         normalize: bool = True,
         seed: int | None = None,
+        initial_range: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -29,7 +32,7 @@ class NormalizedEmbedding(keras.layers.Layer):
         self.table = self.add_weight(
             name="table",
             shape=(len(counts), width),
-            initializer=keras.initializers.RandomUniform(-1, 1, seed),
+            initializer=keras.initializers.RandomUniform(-initial_range, initial_range, seed),
         )
         shares = np.array(counts, np.float64) / sum(counts)
         self.shares = self.add_weight(
@@ -49,6 +52,9 @@ class NormalizedEmbedding(keras.layers.Layer):
         table, shares = tf.convert_to_tensor(self.table), tf.transpose(self.shares)
         return tf.stack([tf.reduce_sum(shares * power, 0) for power in (table, table * table)])
 
+    def named_weights(self) -> dict[str, tf.Variable]:
+        return {"embedding": self.table.value}
+
     def vectors(self) -> NDArray[np.float32]:
         """[words, width], as a look-up gives them."""
         return np.asarray(self(tf.range(self.table.shape[0])))
@@ -58,5 +64,10 @@ class NormalizedEmbedding(keras.layers.Layer):
         rows = tf.gather(self.table.value, tokens)
         if not self.normalize:
             return rows
-        mean, mean_square = tf.unstack(self.moments() if moments is None else moments)
-        return (rows - mean) * tf.math.rsqrt(tf.maximum(mean_square - mean * mean, 0.0) + 1e-6)
+        moments = self.moments() if moments is None else moments
+        return (rows - moments[0]) * tf.math.rsqrt(variance(moments) + SMALLEST_VARIANCE)
+
+
+def variance(moments: tf.Tensor) -> tf.Tensor:
+    mean, mean_square = tf.unstack(moments)
+    return tf.maximum(mean_square - mean * mean, 0.0)

@@ -30,20 +30,38 @@ Recurrence = Callable[[tf.Tensor, tf.Tensor, State], State]
 
 
 class LSTM(keras.layers.Layer):
-    """One kernel, input rows first. Gates: input, candidate, forget, output. No forget bias is added."""
+    """One kernel, input rows first. Gates: input, candidate, forget, output. No forget bias is added.
 
-    def __init__(self, input_width: int, width: int, seed: int | None = None, **kwargs: Any) -> None:
+    With a `projection`, the recurrence reads the projected output (Sak et al. 2014). A state holds the
+    output before it.
+    """
+
+    def __init__(
+        self, input_width: int, width: int, seed: int | None = None, projection: int = 0, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.width = width
+        self.width, self._recurrent_rows = width, projection or width
+        initializer = keras.initializers.GlorotUniform(seed)
         self.kernel = self.add_weight(
-            name="kernel",
-            shape=(input_width + width, 4 * width),
-            initializer=keras.initializers.GlorotUniform(seed),
+            name="kernel", shape=(input_width + self._recurrent_rows, 4 * width), initializer=initializer
         )
         self.bias = self.add_weight(name="bias", shape=(4 * width,), initializer="zeros")
+        self.projection = None
+        if projection:
+            self.projection = self.add_weight(
+                name="projection", shape=(width, projection), initializer=initializer
+            )
         self.built = True
 
-    def call(self, inputs: tf.Tensor, carry: tf.Tensor, initial: State, precision: str = "float32") -> State:
+    def call(
+        self,
+        inputs: tf.Tensor,
+        carry: tf.Tensor,
+        initial: State,
+        precision: str = "float32",
+        dropout: tf.Tensor | None = None,
+        cut: tf.Tensor | None = None,
+    ) -> State:
         """The state after every step, each part [steps, lanes, width].
 
         Args:
@@ -51,8 +69,11 @@ class LSTM(keras.layers.Layer):
             carry: [steps, lanes], False where a lane starts afresh from the zero state.
             initial: each lane's state before the first step. No gradient goes to it, or through the cells.
             precision: of the factors of matrix products. Sums, gates and states are always float32.
+            dropout: multiplies the kernel's recurrent rows.
+            cut: [steps, lanes], True where the state comes in but no gradient goes back.
         """
         keep, initial = _keep(carry), State(*map(tf.stop_gradient, initial))
+        flow = keep if cut is None else _keep(carry & ~cut)
 
         @tf.custom_gradient
         def recurrence(
@@ -65,20 +86,32 @@ class LSTM(keras.layers.Layer):
 
             def gradient(d_outputs: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, ...]:
                 d_outputs = tf.stop_gradient(d_outputs)
-                return _backward(inputs, parts, keep, initial, gates, states, d_outputs)
+                return _backward(inputs, parts, keep, flow, initial, gates, states, d_outputs)
 
             return (states.output, states.cell), gradient
 
-        outputs, cells = recurrence(
-            inputs, tf.convert_to_tensor(self.kernel), tf.convert_to_tensor(self.bias)
-        )
+        outputs, cells = recurrence(inputs, self._effective_kernel(dropout), tf.convert_to_tensor(self.bias))
         return State(outputs, tf.stop_gradient(cells))
 
-    def without_gradients(self, precision: str) -> Recurrence:
+    def without_gradients(self, precision: str, dropout: tf.Tensor | None = None) -> Recurrence:
         """The same function for a loop over chunks: it splits the kernel once, and saves no gates."""
-        parts = _Kernel(*materialized(*self._split(tf.stop_gradient(self.kernel), precision)))
+        parts = _Kernel(
+            *materialized(*self._split(tf.stop_gradient(self._effective_kernel(dropout)), precision))
+        )
         bias = tf.stop_gradient(self.bias)
         return lambda inputs, carry, initial: _forward(inputs, parts, bias, _keep(carry), initial, False)[1]
+
+    def project(self, outputs: tf.Tensor) -> tf.Tensor:
+        return outputs if self.projection is None else tf.tensordot(outputs, self.projection.value, 1)
+
+    def _effective_kernel(self, dropout: tf.Tensor | None) -> tf.Tensor:
+        """With dropout and the projection folded in, so that the loops need to know of neither."""
+        kernel, rows = tf.convert_to_tensor(self.kernel), self._recurrent_rows
+        if dropout is None and self.projection is None:
+            return kernel
+        recurrent = kernel[-rows:] if dropout is None else kernel[-rows:] * dropout
+        recurrent = recurrent if self.projection is None else tf.matmul(self.projection, recurrent)
+        return tf.concat([kernel[:-rows], recurrent], 0)
 
     def _split(self, kernel: tf.Tensor, precision: str) -> _Kernel:
         kernel = tf.cast(kernel, precision)
@@ -125,6 +158,7 @@ def _backward(
     inputs: tf.Tensor,
     kernel: _Kernel,
     keep: tf.Tensor,
+    flow: tf.Tensor,
     initial: State,
     gates: tf.Tensor,
     states: State,
@@ -144,7 +178,7 @@ def _backward(
     def step(t: tf.Tensor, d_state: State, saved: tf.TensorArray) -> tuple[Any, ...]:
         # Copied out first: XLA's arithmetic is slow on slices of large buffers.
         gate_values, cell, cell_before, d_output, kept = materialized(
-            gates[t], states.cell[t], before(t, initial.cell, states.cell), d_outputs[t], keep[t]
+            gates[t], states.cell[t], before(t, initial.cell, states.cell), d_outputs[t], flow[t]
         )
         input_gate, candidate, forget, output_gate = tf.split(gate_values, 4, 1)
         squashed = tf.tanh(cell)

@@ -18,10 +18,22 @@ _EXCLUDED = -1e30
 class SampledSoftmax(keras.layers.Layer):
     """One matrix serves both, so that the perplexity is that of the model that was trained."""
 
-    def __init__(self, counts: Sequence[int], width: int, seed: int | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        counts: Sequence[int],
+        width: int,
+        seed: int | None = None,
+        tied: keras.Variable | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """`tied` is an embedding's table, to use in place of a matrix of its own."""
         super().__init__(**kwargs)
-        self.kernel = self.add_weight(
-            name="kernel", shape=(len(counts), width), initializer=keras.initializers.GlorotUniform(seed)
+        self.kernel = (
+            tied
+            if tied is not None
+            else self.add_weight(
+                name="kernel", shape=(len(counts), width), initializer=keras.initializers.GlorotUniform(seed)
+            )
         )
         # Adam would take thousands of steps to learn the words' frequencies.
         log_shares = np.log(np.array(counts, np.float64) / sum(counts))

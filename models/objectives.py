@@ -14,7 +14,7 @@ from advtext.layers.perturbations import (
     log_probabilities,
     virtual_adversarial_direction,
 )
-from advtext.models.classifier import Classifier
+from advtext.models.classifier import Classifier, Pass
 from advtext.models.randomness import Randomness, per_token
 from advtext.settings import ClassifierSettings
 
@@ -32,7 +32,8 @@ class EmbeddedBatch:
         moments: tf.Tensor,
         randomness: Randomness,
     ) -> None:
-        self.model, self.settings, self._labels = model, settings, batch.labels
+        self.model, self.settings, self._batch, self._labels = model, settings, batch, batch.labels
+        self.unit = model.encoder.perturbation_unit(moments)
         self.embedded, self._context = model.encoder.embed(batch, moments, randomness)
         directions, rows = len(model.encoder.directions), batch.labels.shape[0]
         self._weights = tf.cast(batch.window.last_step >= 0, tf.float32) / rows
@@ -47,15 +48,30 @@ class EmbeddedBatch:
         )
 
     def cross_entropy(self, embedded: tf.Tensor) -> tf.Tensor:
+        return self.supervised(embedded)[0]
+
+    def supervised(self, embedded: tf.Tensor) -> tuple[tf.Tensor, Pass]:
+        """The cross-entropy, and the pass that gave it."""
+        done = self.model.forward(embedded, self._context, at_every_token=self.settings.label_gain)
         if not self.settings.label_gain:
-            return _cross_entropy(self.logits(embedded), self._labels, self._weights)
+            return _cross_entropy(done.logits, self._labels, self._weights), done
         # A token's weight is its position, scaled so that a document's weights add up to its own.
         lanes = self._context.lanes
         row, gain = tf.reshape(lanes.document, [-1]), tf.cast(tf.reshape(lanes.position, [-1]), tf.float32)
         totals = tf.math.unsorted_segment_sum(gain, row, self._weights.shape[0])
         weights = gain * tf.gather(self._weights / tf.maximum(totals, 1.0), row)
-        logits = self.model.logits_at_every_token(embedded, self._context)
-        return _cross_entropy(tf.reshape(logits, [row.shape[0], -1]), tf.gather(self._labels, row), weights)
+        logits = tf.reshape(done.logits, [row.shape[0], -1])
+        return _cross_entropy(logits, tf.gather(self._labels, row), weights), done
+
+    def tracking(self, clean: Pass) -> tf.Tensor | float:
+        """0, with the gradients that keep batch normalisation's statistics up to date."""
+        layers = zip(self.model.norms, clean.head_inputs, strict=False)
+        return sum(norm.tracking(values, self._weights) for norm, values in layers)
+
+    def activity(self, done: Pass) -> Losses:
+        if not self.settings.limits_activity:
+            return {}
+        return {"activity": self.model.encoder.activity_loss(done.outputs, self._batch)}
 
     def entropy(self, logits: tf.Tensor) -> tf.Tensor:
         predicted = log_probabilities(logits)
@@ -77,13 +93,13 @@ class EmbeddedBatch:
             self.embedded,
             self.noise(),
             self.mask,
-            self.settings.small_constant_for_finite_diff,
+            self.settings.small_constant_for_finite_diff * self.unit,
             self.settings.num_power_iteration,
             self.segments,
         )
 
     def perturbed(self, direction: tf.Tensor) -> tf.Tensor:
-        epsilon = self.settings.perturb_norm_length
+        epsilon = self.settings.perturb_norm_length * self.unit
         if warmup := self.settings.perturb_warmup_steps:
             epsilon *= tf.minimum(tf.cast(self._context.randomness.step, tf.float32) / warmup, 1.0)
         return add_perturbation(self.embedded, direction, epsilon, self.segments)
@@ -99,7 +115,8 @@ def _cross_entropy(logits: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> 
 
 
 def plain(batch: EmbeddedBatch) -> Losses:
-    return {"cross_entropy": batch.cross_entropy(batch.embedded)}
+    loss, done = batch.supervised(batch.embedded)
+    return {"cross_entropy": loss + batch.tracking(done)} | batch.activity(done)
 
 
 def random_labelled(batch: EmbeddedBatch) -> Losses:
@@ -107,17 +124,24 @@ def random_labelled(batch: EmbeddedBatch) -> Losses:
 
 
 def adversarial(batch: EmbeddedBatch) -> Losses:
-    """The clean backward pass gives both the direction and the clean loss's gradients."""
-    weights = [weight for name, weight in batch.model.named_weights().items() if name != "embedding"]
+    """The clean backward pass gives both the direction and the clean loss's gradients.
+
+    So AR and TAR are taken on the perturbed pass, where they need no backward pass of their own.
+    """
+    after_embedding = ("lstm/", "attention/", "head/")
+    weights = [
+        weight for name, weight in batch.model.named_weights().items() if name.startswith(after_embedding)
+    ]
     sources = [batch.embedded, *weights]
     with tf.GradientTape() as tape:
         tape.watch(batch.embedded)
-        clean = batch.cross_entropy(batch.embedded)
-    gradients = tape.gradient(clean, sources)
+        loss, clean = batch.supervised(batch.embedded)
+    gradients = tape.gradient(loss, sources, unconnected_gradients="zero")
+    attacked_loss, attacked = batch.supervised(batch.perturbed(gradients[0]))
     return {
-        "cross_entropy": with_known_gradients(clean, sources, gradients),
-        "adversarial": batch.cross_entropy(batch.perturbed(gradients[0])),
-    }
+        "cross_entropy": with_known_gradients(loss, sources, gradients) + batch.tracking(clean),
+        "adversarial": attacked_loss,
+    } | batch.activity(attacked)
 
 
 def random_unlabelled(batch: EmbeddedBatch) -> Losses:
@@ -145,5 +169,5 @@ METHODS: dict[str, tuple[Objective, Objective | None]] = {
 
 
 def total_loss(losses: Losses, settings: ClassifierSettings) -> tf.Tensor:
-    weights = {"cross_entropy": 1.0, "entropy": settings.entropy_coeff}
+    weights = {"cross_entropy": 1.0, "activity": 1.0, "entropy": settings.entropy_coeff}
     return tf.add_n([loss * weights.get(name, settings.adv_reg_coeff) for name, loss in losses.items()])

@@ -5,21 +5,11 @@ published.py has the scores to expect.
 """
 
 import dataclasses
-from typing import NamedTuple
 
 from advtext.recipes.plan import Flags
+from advtext.recipes.rows import EPSILON, KEEP, Recipe, Row, Stage
 
-EPSILON, KEEP = "perturb_norm_length", "keep_prob_emb"
 FIGURE_EPSILON = 5.0
-
-
-class Row(NamedTuple):
-    title: str
-    flags: Flags
-    tunes: str = ""  # The setting that it searches on validation data.
-    follows: str = ""  # The row whose searched settings it takes over.
-    model: str = "lm"  # Rows with the same model share its pretraining.
-    pretrained: bool = True
 
 
 def _method(name: str, **flags: object) -> Flags:
@@ -81,18 +71,14 @@ TABLES = {
 }
 
 
-@dataclasses.dataclass(frozen=True)
-class Recipe:
-    text: Flags  # For gen_vocab.
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PaperRecipe(Recipe):
     sizes: Flags
     pretraining: Flags
     classifier: Flags
-    keep_probs: tuple[float, ...]
-    epsilons: tuple[float, ...]
     bidirectional_sizes: Flags
     bidirectional_classifier: Flags = dataclasses.field(default_factory=dict)
     scratch_classifier: Flags = dataclasses.field(default_factory=dict)
-    test_examples: int = 0  # 0 scores all.
 
     def model(self, name: str) -> Flags:
         changes = {
@@ -101,18 +87,13 @@ class Recipe:
         }
         return self.sizes | changes.get(name, {})
 
+    def stages(self, row: Row) -> list[Stage]:
+        return [Stage(row.model, self.model(row.model) | self.pretraining)] if row.pretrained else []
+
     def classifier_of(self, row: Row) -> Flags:
         flags = self.model(row.model) | self.classifier
         flags |= self.bidirectional_classifier if row.model == "bidirectional" else {}
         return flags | ({} if row.pretrained else self.scratch_classifier) | row.flags
-
-    def candidates(self, row: Row) -> list[Flags]:
-        if not row.tunes:
-            return [{}]
-        # Noise is nearly orthogonal to the gradient, so it needs a far larger norm to have any effect.
-        factor = 10 if row.flags.get("adv_training_method") in ("rp", "vrp") else 1
-        values = self.keep_probs if row.tunes == KEEP else [factor * each for each in self.epsilons]
-        return [{row.tunes: value} for value in values]
 
 
 _TEXT: dict[str, Flags] = {
@@ -124,7 +105,7 @@ _TEXT: dict[str, Flags] = {
 }
 
 
-def _paper(dataset: str) -> Recipe:
+def _paper(dataset: str) -> PaperRecipe:
     """What it leaves out is a stage's default, which is the paper's setting for IMDB."""
     classifier: dict[str, Flags] = {
         "imdb": {"max_steps": 15_000, "validate_steps": 250},
@@ -133,7 +114,7 @@ def _paper(dataset: str) -> Recipe:
         "rt": {"max_steps": 10_000, "vat_batch_size": 512},
         "dbpedia": {"max_steps": 20_000, "cl_hidden_size": 128, "batch_size": 128},
     }
-    return Recipe(
+    return PaperRecipe(
         text=_TEXT[dataset],
         sizes={"embedding_dims": 256 if dataset == "imdb" else 512, "rnn_cell_size": 1024},
         pretraining={},
@@ -154,7 +135,7 @@ def _schedule(rate: float, steps: int) -> Flags:
     }
 
 
-def _cpu(dataset: str) -> Recipe:
+def _cpu(dataset: str) -> PaperRecipe:
     """Small models overfit at different steps, so each keeps the checkpoint that validates best."""
     pretraining_steps, steps, epsilons, flags = {
         "imdb": (7000, 1600, (1.5, 3.0), {}),
@@ -163,7 +144,7 @@ def _cpu(dataset: str) -> Recipe:
         "rt": (1000, 800, (0.5, 1.5), {"vat_batch_size": 128}),
         "dbpedia": (2000, 1200, (0.5, 1.5), {"cl_hidden_size": 128}),
     }[dataset]
-    return Recipe(
+    return PaperRecipe(
         # Subsets of DBpedia often lack titles on one side. An abstract opens with its title anyway.
         text=_TEXT[dataset] | {"max_vocab_size": 30_000, "dbpedia_titles": False},
         sizes={"embedding_dims": 128, "rnn_cell_size": 256},
@@ -179,10 +160,10 @@ def _cpu(dataset: str) -> Recipe:
     )
 
 
-def _smoke(dataset: str) -> Recipe:
+def _smoke(dataset: str) -> PaperRecipe:
     """Too small to learn much. It shows that every row runs."""
     brief = {"batch_size": 16, "num_timesteps": 32, "validation_examples": 64}
-    return Recipe(
+    return PaperRecipe(
         text=_TEXT[dataset] | {"max_vocab_size": 2000},
         sizes={"embedding_dims": 16, "rnn_cell_size": 16},
         pretraining=_schedule(0.01, 30) | brief | {"num_candidate_samples": 32},

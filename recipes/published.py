@@ -1,15 +1,20 @@
-"""The figures in Miyato, Dai & Goodfellow (ICLR 2017), arXiv:1605.07725."""
+"""The figures in Miyato, Dai & Goodfellow (ICLR 2017), arXiv:1605.07725, and Howard & Ruder (ACL 2018)."""
 
 NAMES = {"imdb": "IMDB", "elec": "Elec", "rcv1": "RCV1", "rt": "Rotten Tomatoes", "dbpedia": "DBpedia"}
+NAMES |= {"trec": "TREC-6", "ag_news": "AG News", "yelp_polarity": "Yelp polarity", "yelp_full": "Yelp full"}
 TABLE_NUMBERS = {"imdb": 2, "elec": 4, "rcv1": 4, "rt": 5, "dbpedia": 6}
 
-# Table 1: labelled training, test and unlabelled documents.
+# Labelled training, test and unlabelled documents.
 DOCUMENTS = {
     "imdb": (25_000, 25_000, 50_000),
     "elec": (24_792, 24_897, 197_025),
     "rcv1": (15_564, 49_838, 668_640),
     "rt": (9_596, 1_066, 7_911_684),
     "dbpedia": (560_000, 70_000, 0),
+    "trec": (5_452, 500, 0),
+    "ag_news": (120_000, 7_600, 0),
+    "yelp_polarity": (560_000, 38_000, 0),
+    "yelp_full": (650_000, 50_000, 0),
 }
 
 # Test error in percent, by the rows of paper.py.
@@ -96,3 +101,40 @@ NEIGHBOURS = {
 }
 # From the text beside it: the two words' distance, the rank of bad around good, and of good around bad.
 GOOD_AND_BAD = {"baseline": (0.361, 3, 4), "rp": (0.377, 6, 4), "at": (0.463, 19, 36), "vat": (0.464, 21, 36)}
+
+# Howard & Ruder's Tables 2 and 3: test error in percent, with both directions.
+ULMFIT = {
+    "imdb": 4.6,
+    "trec": 3.6,
+    "ag_news": 5.01,
+    "dbpedia": 0.80,
+    "yelp_polarity": 2.16,
+    "yelp_full": 29.98,
+}
+_LARGE_SETS = ("ag_news", "dbpedia", "yelp_polarity", "yelp_full")
+BESIDE_ULMFIT = {
+    "CoVe (McCann et al. 2017)": {"imdb": 8.2, "trec": 4.2},
+    "One-hot LSTM (Johnson & Zhang 2016)": {"imdb": 5.9},
+    "Tree-based CNN (Mou et al. 2015)": {"trec": 4.0},
+    "LSTM-CNN (Zhou et al. 2016)": {"trec": 3.9},
+    "Character CNN (Zhang et al. 2015)": dict(zip(_LARGE_SETS, (9.51, 1.55, 4.88, 37.95), strict=True)),
+    "CNN (Johnson & Zhang 2016)": dict(zip(_LARGE_SETS, (6.57, 0.84, 2.90, 32.39), strict=True)),
+    "DPCNN (Johnson & Zhang 2017)": dict(zip(_LARGE_SETS, (6.87, 0.88, 2.64, 30.58), strict=True)),
+}
+# Their Tables 4, 6 and 7: validation error on TREC-6, forward only, by the rows of ulmfit.py.
+TREC_ABLATIONS = {
+    "ulmfit": 5.69,
+    "no_general": 10.67,
+    "lm_untuned": 6.38,
+    "lm_full": 6.54,
+    "lm_discr": 6.36,
+    "scratch": 13.36,
+    "full": 6.86,
+    "full_discr": 6.21,
+    "last": 16.09,
+    "chain_thaw": 6.71,
+    "gradual": 6.86,
+    "gradual_discr": 5.86,
+    "gradual_stlr": 6.02,
+    "gradual_cosine": 6.38,
+}

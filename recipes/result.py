@@ -36,6 +36,7 @@ class Result:
     curve: list[dict[str, float]]
     neighbours: dict[str, Any]
     wrong: str  # One bit for each test document, for paired tests.
+    general: dict[str, Any] = dataclasses.field(default_factory=dict)  # Any general-domain pretraining.
 
     @classmethod
     def load(cls, path: Path) -> "Result":

@@ -40,6 +40,15 @@ def learning_curves(curves: Mapping[str, list[dict[str, float]]], path: Path) ->
     _save(figure, path)
 
 
+def error_against_labels(curves: Mapping[str, Mapping[int, float]], path: Path) -> None:
+    figure, (axes,) = _panels(1)
+    for (method, curve), marker in zip(curves.items(), "os^d", strict=True):
+        axes.plot(list(curve), list(curve.values()), marker=marker, ms=4, label=method)
+    axes.set(xscale="log", xlabel="labels", ylabel="test error, %", ylim=(0, None))
+    axes.legend()
+    _save(figure, path)
+
+
 def evaluation(metrics: Mapping[str, Any], path: Path) -> None:
     """Classes appear by their numbers in the report, as no one font has every script."""
     figure, (confusion, calibration, *robustness) = _panels(2 + ("robustness" in metrics))

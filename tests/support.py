@@ -11,6 +11,7 @@ import pytest
 from advtext import cli
 from advtext.data.corpus import Documents
 
+FORWARD, BOTH = ["forward"], ["forward", "backward"]
 TINY = {"embedding_dims": 8, "rnn_cell_size": 12, "batch_size": 16, "num_timesteps": 10}
 
 

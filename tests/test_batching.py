@@ -3,7 +3,7 @@ import collections
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from support import documents_of
+from support import BOTH, FORWARD, documents_of
 
 from advtext.data.batching import Batcher, whole_documents
 
@@ -31,7 +31,7 @@ def span(lanes, row, values=None):
 @given(lengths, st.integers(1, 40), st.integers(2, 30), st.integers(1, 3))
 def test_an_epoch_holds_every_document_with_its_end_in_the_window(word_counts, batch_size, window, shards):
     rows, documents = numbered(word_counts)
-    batcher, seen = Batcher(documents, batch_size, window, 2, (0, 0), shards), collections.Counter()
+    batcher, seen = Batcher(documents, batch_size, window, BOTH, (0, 0), shards), collections.Counter()
     for step in range(-(-len(rows) // batcher.rows)):
         batches = batcher.draw(step)
         for row, number in enumerate(batches[0].labels):
@@ -48,7 +48,7 @@ def test_an_epoch_holds_every_document_with_its_end_in_the_window(word_counts, b
 @given(lengths, st.integers(1, 40), st.integers(2, 30))
 def test_a_language_models_window_follows_its_prefix_and_predicts_the_next_word(word_counts, size, window):
     rows, documents = numbered(word_counts)
-    (batch,) = Batcher(documents, size, window, 1, (0, 0), language_model=True).draw(3)
+    (batch,) = Batcher(documents, size, window, FORWARD, (0, 0), language_model=True).draw(3)
     words = 0
     for row, number in enumerate(batch.labels):
         text, before, inside = [*rows[number], EOS], span(batch.prefix, row), span(batch.window, row)
@@ -61,7 +61,7 @@ def test_a_language_models_window_follows_its_prefix_and_predicts_the_next_word(
 
 
 def test_a_language_model_sees_all_of_a_long_document():
-    batcher = Batcher(numbered([95])[1], 1, 10, 1, (0, 0), language_model=True)
+    batcher = Batcher(numbered([95])[1], 1, 10, FORWARD, (0, 0), language_model=True)
     seen = {token for step in range(100) for token in span(batcher.draw(step)[0].window, 0)}
     assert seen == {*range(95), EOS}
 
@@ -69,7 +69,7 @@ def test_a_language_model_sees_all_of_a_long_document():
 def test_batches_have_one_shape_and_little_padding_and_differ_between_epochs():
     word_counts = np.random.default_rng(0).lognormal(5.2, 0.7, 6400).astype(int)  # Like IMDB's.
     documents = documents_of([[0] * count for count in word_counts], EOS, range(6400))
-    batcher = Batcher(documents, 64, 400, 1, (0, 0), shards=2)
+    batcher = Batcher(documents, 64, 400, FORWARD, (0, 0), shards=2)
     batches = [batch for step in range(100) for batch in batcher.draw(step)]
     assert len({(batch.window.tokens.shape, batch.prefix.tokens.shape) for batch in batches}) == 1
     assert np.mean([batch.window.tokens == EOS for batch in batches]) < 0.12  # Padded to 400: 0.45.
@@ -81,7 +81,7 @@ def test_batches_have_one_shape_and_little_padding_and_differ_between_epochs():
 def test_scoring_takes_every_document_once_and_whole(word_counts, batch_size, wide):
     rows, documents = numbered(word_counts)
     seen = []
-    for indices, lanes in whole_documents(documents, batch_size, 1, wide=wide):
+    for indices, lanes in whole_documents(documents, batch_size, FORWARD, wide=wide):
         assert (lanes.last_step >= 0).sum() == len(indices)
         seen += [(number, span(lanes, row)) for row, number in enumerate(indices)]
     assert sorted(seen) == [(number, [*row, EOS]) for number, row in enumerate(rows)]

@@ -10,7 +10,7 @@ import with_advtext
 import with_keras
 from jobs import make_job
 from support import assert_close
-from workload import KINDS, in_new_process
+from workload import AWD, KINDS, in_new_process
 
 from advtext.data.candidates import Candidates, CandidateSampler
 from advtext.data.corpus import Corpus
@@ -58,6 +58,17 @@ def test_peers_give_the_same_losses_before_and_after_an_update(two_classes, kind
     ours = [sum(loss for name, loss in step(n).items() if name != "gradient_norm") for n in range(2)]
     for peer in peers(job):
         assert_close([peer(batches) for batches in job.batches], ours, 2e-4)
+
+
+def test_pytorchs_awd_lstm_gives_the_same_losses(two_classes):
+    peer = pytest.importorskip("with_torch_awd", reason="PyTorch comes with the `benchmark` extra only.")
+    job = make_job(
+        Corpus(two_classes), AWD, window=20, embedding=6, width=8, candidates=5, steps=1, batch_size=16
+    )
+    job = dataclasses.replace(job, keep=1.0, learning_rate=0.02, chunk=4)
+    step, trainer = with_advtext.build(job, find_devices(job.batch_size, job.width))[1], peer.AwdTrainer(job)
+    ours = [sum(loss for name, loss in step(n).items() if name != "gradient_norm") for n in range(2)]
+    assert_close([trainer(batches) for batches in job.batches], ours, 1e-3)
 
 
 @pytest.mark.parametrize("kind", ["vat", "inference"])

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import assert_close, documents_of
+from support import BOTH, assert_close, documents_of
 
 from advtext.data.batching import Batcher
 from advtext.models import objectives
@@ -31,7 +31,7 @@ SETTINGS = ClassifierSettings(
     num_timesteps=8,
     keep_prob_emb=1.0,
 )
-POOLED = dataclasses.replace(SETTINGS, pooling="last,max,mean,attention")
+POOLED = dataclasses.replace(SETTINGS, pooling="last,max,min,mean,cube,attention")
 ROWS = [np.random.default_rng(n).integers(EOS, size=n).tolist() for n in (0, 1, 3, 7, 8, 9, 20, 70)]
 DOCUMENTS = documents_of(ROWS, EOS, [0, 1, 2, 0, 1, 2, 0, 1])
 DROPOUT = {"keep_prob_emb": 0.5, "keep_prob_lstm_out": 0.8, "keep_prob_cl_hidden": 0.8}
@@ -67,6 +67,8 @@ def plain_prediction(model, words):
     views = {
         "last": lambda each, _: each[-1],
         "max": lambda each, _: each.max(0),
+        "min": lambda each, _: each.min(0),
+        "cube": lambda each, _: np.cbrt(np.mean(each**3, 0)),
         "mean": lambda each, _: each.mean(0),
         "attention": lambda each, name: (
             np.exp(log_softmax(np.tanh(each) @ weights[f"attention/{name}"][:, 0])) @ each
@@ -106,7 +108,7 @@ def on_batch(function, model, documents=DOCUMENTS):
         gradients = tape.gradient(result, model.named_weights(), unconnected_gradients="zero")
         return result, {name: tf.convert_to_tensor(gradient) for name, gradient in gradients.items()}
 
-    return compute(Batcher(documents, 64, 8, 2, (0, 0)).draw(0)[0])
+    return compute(Batcher(documents, 64, 8, BOTH, (0, 0)).draw(0)[0])
 
 
 @pytest.fixture(scope="module")
@@ -175,7 +177,7 @@ def test_soft_labels_and_entropy_follow_their_definitions():
 def test_epsilon_warms_up_and_dropped_words_vanish_whole():
     changes = {"perturb_warmup_steps": 8, "perturb_norm_length": 4.0, "keep_prob_word": 0.5}
     model = Classifier(dataclasses.replace(SETTINGS, **changes), COUNTS)
-    (batch,) = as_tensors(Batcher(DOCUMENTS.take([4]), 1, 9, 2, (0, 0)).draw(0))
+    (batch,) = as_tensors(Batcher(DOCUMENTS.take([4]), 1, 9, BOTH, (0, 0)).draw(0))
     moments, whole = model.encoder.embedding.moments(), model.encoder.embedding(batch.window.tokens).numpy()
     for step, epsilon in ((0, 0), (2, 1), (8, 4), (100, 4)):
         embedded = objectives.EmbeddedBatch(model, model.settings, batch, moments, Randomness(0, step))
@@ -232,7 +234,7 @@ def test_perplexity_and_training_loss_are_those_of_the_full_softmax(autoencoder)
             losses += [-predictions[t, target] for t, target in enumerate(text[1:])][autoencoder * len(row) :]
     assert Scorer(model, 3).metrics(DOCUMENTS)["perplexity"] == pytest.approx(np.exp(np.mean(losses)), 1e-4)
     (batch,) = Batcher(
-        DOCUMENTS.twice() if autoencoder else DOCUMENTS, 64, 150, 2, (0, 0), language_model=True
+        DOCUMENTS.twice() if autoencoder else DOCUMENTS, 64, 150, BOTH, (0, 0), language_model=True
     ).draw(0)
     loss = tf.function(model.loss, jit_compile=True, autograph=False)
     assert_close(loss(batch, None, model.encoder.embedding.moments(), Randomness(0, 0)), 2 * np.mean(losses))

@@ -49,6 +49,25 @@ def dbpedia(root):
     return {"dataset": "dbpedia"}
 
 
+def ag_news(root):
+    return dbpedia(root) | {"dataset": "ag_news"}
+
+
+def yelp(root):
+    for name in ("train", "test"):
+        write_csv(root / f"{name}.csv", [(1 + n % 5, text) for n, text in enumerate(lines(name, 40))])
+    return {"dataset": "yelp_full"}
+
+
+def trec(root):
+    for name, file in (("train", "train_5500.label"), ("test", "TREC_10.label")):
+        write(
+            root / file,
+            [f"{['NUM:dist', 'LOC:city'][n % 2]} {text}" for n, text in enumerate(lines(name, 40))],
+        )
+    return {"dataset": "trec"}
+
+
 def rcv1_csv(root):
     for name in ("train", "test", "unlab"):
         write_csv(root / f"{name}.csv", [(n % 2, text) for n, text in enumerate(lines(name, 40))])
@@ -106,7 +125,7 @@ def source_of(layout, root, **flags):
 
 
 @pytest.mark.parametrize(
-    "layout", [imdb, dbpedia, rcv1_csv, rcv1_context, rcv1_newsml, elec, rotten_tomatoes]
+    "layout", [imdb, dbpedia, ag_news, yelp, trec, rcv1_csv, rcv1_context, rcv1_newsml, elec, rotten_tomatoes]
 )
 def test_splits_are_disjoint_and_only_training_labels_are_trained_on(layout, tmp_path, monkeypatch):
     flags = source_of(layout, tmp_path / "raw")
@@ -117,7 +136,7 @@ def test_splits_are_disjoint_and_only_training_labels_are_trained_on(layout, tmp
         assert layout is rotten_tomatoes or ("test" in text) == (split == Split.TEST)
     counts = collections.Counter(split for _, split, _ in documents)
     assert 0 < counts[Split.VALID] < counts[Split.TRAIN] and counts[Split.TEST]
-    assert counts[Split.UNLABELED] == {imdb: 20, dbpedia: 0}.get(layout, 40)
+    assert counts[Split.UNLABELED] == {imdb: 20, dbpedia: 0, ag_news: 0, yelp: 0, trec: 0}.get(layout, 40)
 
     run("gen_vocab", **flags, doc_count_threshold=0)
     run("gen_data", output_dir=flags["output_dir"])
@@ -204,6 +223,37 @@ def serving():
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+def test_trecs_files_are_downloaded_as_they_are(tmp_path, monkeypatch):
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+    with serving() as server:
+        server.body = b"NUM:dist How far ?\n"
+        server.length = len(server.body)
+        for name in ("train_5500.label", "TREC_10.label"):
+            url, digest = (
+                f"http://127.0.0.1:{server.server_port}/{name}",
+                hashlib.sha256(server.body).hexdigest(),
+            )
+            monkeypatch.setitem(download.ARCHIVES, name, download.Archive(url, server.length, digest, ""))
+        documents = read_documents(Source(dataset="trec", output_dir="-"), set(Split))
+        assert [(text, label) for text, _, label in documents] == [("How far ?", "NUM")] * 2
+
+
+def test_general_text_is_cut_at_sentence_ends_and_loses_no_word(tmp_path):
+    articles = [
+        " ".join(f"{n}_{word}" + "." * (word % 30 == 29 and n > 0) for word in range(450)) for n in range(600)
+    ]
+    write(tmp_path / "wiki.txt", ["", *articles])
+    source = Source(dataset="general", general_input_file=str(tmp_path / "wiki.txt"), output_dir="-")
+    passages = list(read_documents(source, set(Split)))
+    assert " ".join(text for text, *_ in passages) == " ".join(articles)
+    assert [len(text.split()) for text, *_ in passages[:5]] == [200, 200, 50, 60, 60]
+    trained, held_out = (
+        {text.partition("_")[0] for text, at, _ in passages if at == split}
+        for split in (Split.TRAIN, Split.VALID)
+    )
+    assert held_out and not trained & held_out
 
 
 @pytest.mark.parametrize("layout", [imdb, dbpedia, rotten_tomatoes])

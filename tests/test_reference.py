@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import assert_close, documents_of, run
+from support import FORWARD, assert_close, documents_of, run
 
 from advtext.data.batching import Batch
 from advtext.data.packing import fill, pack
@@ -51,9 +51,9 @@ class Reference:
         rows = [row[: length - 1] for row, length in zip(values["tokens"], lengths, strict=True)]
         self.documents = documents_of(rows, eos=22, labels=values["labels"])
         # Two lanes for five documents, so that packing is part of what is checked.
-        self.lanes = fill(self.documents, 0 * lengths, lengths, pack(lengths, 2), 1, targets=False)
+        self.lanes = fill(self.documents, 0 * lengths, lengths, pack(lengths, 2), FORWARD, targets=False)
         ids = documents_of([[1] * (length - 1) for length in lengths], eos=1)
-        self.real = fill(ids, 0 * lengths, lengths, pack(lengths, 2), 1, targets=False).position > 0
+        self.real = fill(ids, 0 * lengths, lengths, pack(lengths, 2), FORWARD, targets=False).position > 0
         self.real |= self.lanes.tokens[0] != 22
 
     def packed(self, name):

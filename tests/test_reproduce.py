@@ -2,16 +2,20 @@
 
 import dataclasses
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import sklearn.metrics
 from hypothesis import given
 from hypothesis import strategies as st
-from support import contents, refusal, run, write_imdb
+from support import contents, read_json, refusal, run, write_imdb
 
+from advtext.data.corpus import Corpus
 from advtext.models.neighbours import Neighbours
-from advtext.recipes import paper, published, reproduce
+from advtext.recipes import paper, published, runner, ulmfit
+from advtext.recipes.estimate import step_operations
+from advtext.recipes.pacing import paced
 from advtext.recipes.result import Result
 from advtext.reports.classification import details
 from advtext.reports.markdown import escaped
@@ -47,7 +51,7 @@ def test_an_interrupted_table_carries_on_and_is_chosen_on_validation_data(tmp_pa
     # Random rows have no curves, which take long to compile.
     flags = {"dataset": "imdb", "scale": "smoke", "rows": "rp", "epsilons": "0.1,1000"}
     flags |= {"input_dir": source, "output_dir": tmp_path / "out"}
-    train, calls = reproduce.train_classifier, []
+    train, calls = runner.train_classifier, []
 
     def interrupted(given):
         calls.append(given["train_dir"].rpartition("=")[2])
@@ -55,7 +59,7 @@ def test_an_interrupted_table_carries_on_and_is_chosen_on_validation_data(tmp_pa
             raise KeyboardInterrupt
         train(given)
 
-    monkeypatch.setattr(reproduce, "train_classifier", interrupted)
+    monkeypatch.setattr(runner, "train_classifier", interrupted)
     with pytest.raises(SystemExit, match="130"):
         run("reproduce", **flags)
     run("reproduce", **flags)
@@ -82,6 +86,49 @@ def test_an_interrupted_table_carries_on_and_is_chosen_on_validation_data(tmp_pa
     assert contents(tmp_path / "out") == before
     shutil.copytree(tmp_path / "out/results", tmp_path / "copy")
     assert "repeats another result" in refusal("report", results_dir=tmp_path, output=tmp_path / "a.md")
+
+
+@pytest.mark.parametrize("scale", ulmfit.SCALES)
+@pytest.mark.parametrize("dataset", ulmfit.TABLES)
+def test_ulmfits_rows_have_valid_settings_and_reduced_ones_equal_arithmetic(dataset, scale, two_classes):
+    recipe, corpus, totals = ulmfit.SCALES[scale](dataset), Corpus(two_classes), {}
+    VocabularySettings(dataset=dataset, output_dir="-", **recipe.text)
+    for name in ulmfit.TABLES[dataset]:
+        row = ulmfit.ROWS[name]
+        runs = [(PretrainSettings, stage.flags, stage.general) for stage in recipe.stages(row)]
+        for kind, flags, is_general in (*runs, (ClassifierSettings, recipe.classifier_of(row), False)):
+            settings = kind(**paced(flags | PATHS, kind, corpus))
+            totals[name] = totals.get(name, 0) + (not is_general) * settings.max_steps * step_operations(
+                settings, corpus
+            )
+    if scale == "cpu":
+        assert [totals[name] for name in ulmfit.COMPARISON] == pytest.approx([totals["ulmfit"]] * 7, 0.01)
+
+
+def test_ulmfits_table_starts_from_imported_weights(tmp_path):
+    general, source = tmp_path / "general", write_imdb(tmp_path / "aclImdb")
+    run(
+        "convert",
+        source="fastai",
+        input_dir=Path(__file__).parent / "reference/fastai",
+        output_dir=general / "forward",
+    )
+    flags = {
+        "dataset": "imdb",
+        "table": "ulmfit",
+        "scale": "smoke",
+        "input_dir": source,
+        "general_dir": general,
+    }
+    run("reproduce", **flags, rows="ulmfit_100", output_dir=tmp_path / "out")
+    settings = read_json(tmp_path / "out/results/imdb-ulmfit_100-seed0.json")["settings"]
+    assert (settings["embedding_dims"], settings["rnn_cell_size"], settings["num_labels"]) == (6, 10, 100)
+    page = (tmp_path / "out/report.md").read_text()
+    assert all(part in page for part in ("backward | 4.60 | not run", "2017) | 5.91", "figure3-smoke.png"))
+    shutil.copytree(general / "forward", general / "backward")
+    assert "other direction" in refusal(
+        "reproduce", **flags, rows="ulmfit_ensemble", output_dir=tmp_path / "out"
+    )
 
 
 def mistakes(*counts):

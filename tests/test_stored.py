@@ -36,3 +36,9 @@ def test_a_stored_keras_file_predicts_as_it_did(version):
     expected = read_json(STORED / version / "probabilities.json")
     predicted = api.load(STORED / version / "model.keras").predict_proba(expected)
     assert_close(predicted, list(expected.values()))
+
+
+@pytest.mark.parametrize("version", ["format_1"])
+def test_a_stored_ensemble_of_ulmfit_and_elmo_predicts_as_it_did(version):
+    expected = read_json(STORED / version / "transfer/probabilities.json")
+    assert_close(api.load(STORED / version / "transfer").predict_proba(expected), list(expected.values()))

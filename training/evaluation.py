@@ -12,6 +12,7 @@ from advtext.data.corpus import NO_CLASS, Corpus, Documents
 from advtext.data.documents import Split
 from advtext.data.headers import Wanted
 from advtext.data.inputs import Input, class_key
+from advtext.data.own_files import rows_to_test
 from advtext.data.tokenizer import tokens_of
 from advtext.errors import UserError
 from advtext.files import write_record
@@ -72,14 +73,10 @@ def _own_file(settings: EvaluationSettings, run: RunFolder) -> tuple[Documents, 
     wanted = Wanted.given_or_recorded(settings.text_column, settings.label_column, run.source())
     rows, encoded, labels = Input(settings.test, settings, wanted, True, "test"), [], []
     numbers = {class_key(name): number for number, name in enumerate(classes)}
-    for text, label in rows:
-        rows.notes["Rows without a label, skipped"] += not label
+    for text, label in rows_to_test(rows, print):
         if label:
             encoded.append(vocabulary.encode(tokens_of(text, tokenization)))
             labels.append(numbers.get(class_key(label), NO_CLASS))
-    if not labels:
-        raise UserError(f"{settings.test} has no labelled row to test against.")
-    print(rows.summary(f"{len(labels):,} test rows"))
     return dataclasses.replace(
         Documents.unlabelled(encoded, len(vocabulary) - 1), labels=np.array(labels)
     ), classes

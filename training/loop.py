@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import tensorflow as tf
 
 from advtext.data.corpus import Corpus, Documents
-from advtext.data.documents import Split
+from advtext.data.selection import labelled_documents
 from advtext.errors import UserError
 from advtext.models.ngrams import NgramModel
 from advtext.models.word_vectors import as_embedding
@@ -24,6 +24,7 @@ from advtext.training.self_training import with_teachers_labels
 from advtext.training.start import Start
 from advtext.training.step import TrainingStep
 from advtext.training.tasks import make_task
+from advtext.training.transfer import for_vocabulary
 from advtext.training.validation import Validation
 
 
@@ -35,7 +36,7 @@ def train(
     `started` is the reading of `time.monotonic` at which the run's clock stood at zero.
     """
     devices = find_devices(settings.batch_size, settings.rnn_cell_size)
-    labelled, ngrams = corpus.documents(Split.TRAIN), None
+    labelled, ngrams = labelled_documents(settings, corpus), None
     if isinstance(settings, ClassifierSettings):
         if start.teacher:
             labelled = with_teachers_labels(settings, corpus, start.teacher)
@@ -50,8 +51,9 @@ def train(
         progress = run.restore(variables)
         print(f"Resuming {run.path} at step {progress.step:,}.")
     elif start.pretrained:  # Its raw weights, not their averages, as in the release.
+        arrays = for_vocabulary(start.pretrained, corpus.vocabulary)
         for model in (task.model, task.averaged):
-            start.pretrained.restore(model.encoder.named_weights(), "weights/")
+            start.pretrained.assign(model.pretrained_weights(), arrays)
     elif start.vectors is not None:
         for model in (task.model, task.averaged):
             model.encoder.embedding.table.assign(

@@ -12,7 +12,7 @@ from advtext.layers.perturbations import log_probabilities, scale_l2
 from advtext.models.classifier import Classifier
 from advtext.models.objectives import EmbeddedBatch
 from advtext.models.randomness import Randomness
-from advtext.settings import ClassifierSettings
+from advtext.settings import FORWARD, ClassifierSettings
 from advtext.training.step import compiled
 
 MAX_TOKENS = 4096  # Of a longer document, the last ones are probed.
@@ -22,6 +22,7 @@ Floats = NDArray[np.float32]
 class Probe:
     def __init__(self, model: Classifier) -> None:
         self._model = model
+        self._tokens = model.settings.elmo_tokens if model.settings.elmo_cell_size else MAX_TOKENS
         self._settings = ClassifierSettings(data_dir="-", train_dir="-", num_timesteps=MAX_TOKENS)
         self._gradient = compiled(self._margin_gradient)
         self._moved = compiled(self._log_probabilities_after_moving)
@@ -53,10 +54,14 @@ class Probe:
         """For each document, [words, width]: the gradient of its label's log odds for each embedded word."""
         for indices, batch in self._batches(documents):
             gradient, lanes = self._gradient(batch).numpy(), batch.window
-            for row, words in enumerate(np.minimum(documents.lengths[indices], MAX_TOKENS) - 1):
+            for row, words in enumerate(np.minimum(documents.lengths[indices], self._tokens) - 1):
                 end = lanes.last_step[row]
-                forward, *backward = gradient[:, end - words : end, lanes.last_lane[row]]
-                yield forward + sum(each[::-1] for each in backward)
+                sides = zip(
+                    self._model.encoder.directions,
+                    gradient[:, end - words : end, lanes.last_lane[row]],
+                    strict=True,
+                )
+                yield np.sum([each if name == FORWARD else each[::-1] for name, each in sides], 0)
 
     def _perturbed(self, documents: Documents, kind: str, epsilons: Sequence[float]) -> NDArray[np.float64]:
         """Log probabilities: [epsilons, documents, classes]."""
@@ -69,7 +74,7 @@ class Probe:
         return result
 
     def _batches(self, documents: Documents) -> Iterator[tuple[Integers, Batch]]:
-        return differentiable_batches(documents.last(MAX_TOKENS), len(self._model.encoder.directions))
+        return differentiable_batches(documents.last(self._tokens), self._model.encoder.directions)
 
     def _embed(self, batch: Batch) -> EmbeddedBatch:
         moments = self._model.encoder.embedding.moments()
@@ -97,4 +102,6 @@ class Probe:
         self, batch: Batch, direction: tf.Tensor, epsilon: tf.Tensor
     ) -> tf.Tensor:
         text = self._embed(batch)
-        return log_probabilities(text.logits(text.embedded + scale_l2(direction, epsilon, text.segments)))
+        return log_probabilities(
+            text.logits(text.embedded + scale_l2(direction, epsilon * text.unit, text.segments))
+        )

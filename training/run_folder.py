@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from advtext.data.corpus import Corpus
 from advtext.data.vocabulary import COUNTS_FILE, WORDS_FILE, Vocabulary
@@ -17,9 +18,11 @@ from advtext.errors import UserError
 from advtext.files import read_record, replacing, write_record
 from advtext.settings import ClassifierSettings, Tokenization
 
+Arrays = dict[str, NDArray[np.float32]]
+
 PRETRAIN, CLASSIFY = "pretrain_lm", "train_classifier"
 _RECORD, _CHECKPOINT, _PROGRESS, _NGRAMS = "run.json", "checkpoint.npz", "progress.json", "ngrams.npz"
-_TOKENIZATION, _BEST = "vocab.json", "best"
+_TOKENIZATION, _BEST, _PARTNER = "vocab.json", "best", "ensemble"
 # The record comes last, as it marks a folder as a model.
 MODEL_FILES = (_CHECKPOINT, WORDS_FILE, _PROGRESS, _NGRAMS, COUNTS_FILE, _TOKENIZATION, _RECORD)
 
@@ -78,6 +81,10 @@ class RunFolder:
         """Where --keep_best copies to."""
         return RunFolder(self.path / _BEST)
 
+    def partner(self) -> "RunFolder":
+        """Where --ensemble_dir is copied to."""
+        return RunFolder(self.path / _PARTNER)
+
     def has_checkpoint(self) -> bool:
         return self._record.exists() and self._checkpoint.exists()
 
@@ -100,12 +107,12 @@ class RunFolder:
         """The settings of gen_data for the corpus that it was trained on."""
         return dict(read_record(self.path / _TOKENIZATION)["settings"])
 
-    def check_vocabulary(self, corpus: Corpus) -> None:
+    def check_vocabulary(self, corpus: Corpus, other_way: str = "") -> None:
         if self.description().vocabulary != corpus.vocabulary.digest:
             raise UserError(
                 f"The vocabulary in {corpus.folder} does not belong to the checkpoint in {self.path}. "
                 "To encode text for it, run gen_data with a new --output_dir and "
-                f"--vocab_file={self.path / WORDS_FILE}."
+                f"--vocab_file={self.path / WORDS_FILE}.{other_way}"
             )
 
     def check_is_free(self, flag: str, *other_names: str) -> None:
@@ -116,7 +123,7 @@ class RunFolder:
     def check_can_hold(self, new: Description, corpus: Corpus) -> None:
         """Refuses to overwrite anything but an earlier part of the same run."""
         if not self._record.exists():
-            self.check_is_free("train_dir", self.vectors_file.name, _BEST)
+            self.check_is_free("train_dir", self.vectors_file.name, _BEST, _PARTNER)
         if not self.has_checkpoint():
             return
         old = self.description()
@@ -132,7 +139,8 @@ class RunFolder:
             differences = [f"another corpus or vocabulary than that in {corpus.folder}"]
         elif old.pretrained != new.pretrained:
             differences = [
-                "another, or a changed, --pretrained_model_dir, --teacher_dir or --word_vectors_file"
+                "another, or a changed, --pretrained_model_dir, --teacher_dir, --ensemble_dir "
+                "or --word_vectors_file"
             ]
         if differences:
             raise UserError(
@@ -140,11 +148,22 @@ class RunFolder:
                 "Repeat its command to resume it, or choose another --train_dir."
             )
 
-    def create(self, description: Description, vocabulary: Vocabulary, source: Mapping[str, Any]) -> None:
+    def create(
+        self,
+        description: Description,
+        vocabulary: Vocabulary,
+        source: Mapping[str, Any],
+        partner: "RunFolder | None" = None,
+    ) -> None:
+        for stale in (self.partner(), self.best().partner()):  # Of a run that never saved a step.
+            if self._record.exists() and stale.path.exists():
+                shutil.rmtree(stale.path)
         write_record(self._record, dataclasses.asdict(description))
         vocabulary.save(self.path)
         # Tells gen_data how to split new text for this vocabulary.
         write_record(self.path / _TOKENIZATION, {"vocabulary": description.vocabulary, "settings": source})
+        if partner:
+            partner.copy_model(self.partner().path)
 
     def save(self, variables: Mapping[str, Any], progress: Progress) -> None:
         with replacing(self._checkpoint) as file:
@@ -162,6 +181,9 @@ class RunFolder:
             return {name: arrays[name] for name in ("order", "buckets", "weights", "bias")}
 
     def copy_model(self, folder: Path, names: Iterable[str] = MODEL_FILES) -> None:
+        folder.mkdir(exist_ok=True)
+        if self.partner().has_checkpoint() and not RunFolder(folder).partner().has_checkpoint():
+            self.partner().copy_model(folder / _PARTNER)
         for path in filter(Path.exists, (self.path / name for name in names)):
             with path.open("rb") as source, replacing(folder / path.name) as target:
                 shutil.copyfileobj(source, target)
@@ -177,6 +199,17 @@ class RunFolder:
             return Progress()
         with self._arrays() as arrays:
             return Progress(**json.loads(str(arrays["progress"])))
+
+    def weights(self) -> Arrays:
+        """The raw ones, not their averages."""
+        with self._arrays() as arrays:
+            return {name.partition("/")[2]: arrays[name] for name in arrays if name.startswith("weights/")}
+
+    def assign(self, variables: Mapping[str, Any], arrays: Arrays) -> None:
+        """From `arrays` that came out of this run."""
+        with self._arrays():
+            for name, variable in variables.items():
+                variable.assign(arrays[name])
 
     def restore(self, variables: Mapping[str, Any], prefix: str = "") -> Progress:
         """Assigns to each variable the array called `prefix` + its name."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from advtext.data.batching import whole_documents
+from advtext.data.batching import differentiable_batches, whole_documents
 from advtext.data.corpus import NO_CLASS, Documents, Integers
 from advtext.data.packing import Lanes
 from advtext.errors import UserError
@@ -35,6 +35,7 @@ class Scorer:
         self.blend: list[float] | None = None
         self.class_weights: list[float] | None = None
         self.step = 0
+        self.partner: Scorer | None = None
         self.moments = compiled(model.encoder.embedding.moments)
         if isinstance(model, Classifier):
             self.forward = compiled(lambda *inputs: log_probabilities(model.predict(*inputs)))
@@ -47,9 +48,8 @@ class Scorer:
         """With the run's averaged weights."""
         description, ngrams = run.description(), run.ngrams()
         settings = ModelSettings(data_dir=str(run.path), **Sizes.recorded(description.settings))
-        model = (Classifier if description.stage == CLASSIFY else LanguageModel)(
-            settings, run.vocabulary().counts
-        )
+        vocabulary, kind = run.vocabulary(), Classifier if description.stage == CLASSIFY else LanguageModel
+        model = kind(settings, vocabulary.counts, vocabulary.words)
         scorer = cls(model, batch_size, NgramModel(**ngrams) if ngrams else None)
         progress = run.restore(model.named_weights(), "averages/")
         scorer.blend, scorer.class_weights, scorer.step = (
@@ -57,6 +57,9 @@ class Scorer:
             progress.class_weights,
             progress.step,
         )
+        if run.partner().has_checkpoint():
+            scorer.partner = cls.of_run(run.partner(), batch_size)
+            scorer.partner.class_weights = None  # This one's hold for both.
         return scorer
 
     def log_probabilities(self, documents: Documents) -> Logits:
@@ -68,7 +71,14 @@ class Scorer:
         result = np.zeros((len(documents), self.model.settings.num_classes))
         for indices, rows in self._results(documents):
             result[indices] = rows[: len(indices)]
+        if self.partner:  # The mean of the members' probabilities.
+            others = self.partner.members()
+            result = np.logaddexp(result, self.partner.log_probabilities(documents) + np.log(others))
+            result -= np.log(1 + others)
         return [result, self.ngrams.logits(documents)] if self.ngrams else [result]
+
+    def members(self) -> int:
+        return 1 + self.partner.members() if self.partner else 1
 
     def part_weights(self) -> Sequence[float]:
         """The LSTM's and the n-grams'."""
@@ -111,10 +121,13 @@ class Scorer:
 
     def batches(self, documents: Documents) -> Iterator[tuple[Integers, Lanes]]:
         model, classifies = self.model, isinstance(self.model, Classifier)
+        if model.settings.elmo_cell_size:
+            whole = differentiable_batches(
+                documents.last(model.settings.elmo_tokens), model.encoder.directions
+            )
+            return ((indices, batch.window) for indices, batch in whole)
         wide = classifies and model.settings.rnn_cell_size >= _WIDE
-        return whole_documents(
-            documents, self._batch_size, len(model.encoder.directions), not classifies, wide
-        )
+        return whole_documents(documents, self._batch_size, model.encoder.directions, not classifies, wide)
 
     def _results(self, documents: Documents) -> Iterator[tuple[Integers, NDArray[Any]]]:
         """Runs a batch on each core, and keeps only a few more in waiting."""

@@ -7,6 +7,7 @@ import scipy.special
 
 from advtext.data.corpus import Corpus, Documents
 from advtext.data.documents import Split
+from advtext.data.selection import labelled_documents
 from advtext.settings import ClassifierSettings
 from advtext.training.run_folder import RunFolder
 from advtext.training.scoring import Scorer
@@ -14,7 +15,7 @@ from advtext.training.scoring import Scorer
 
 def with_teachers_labels(settings: ClassifierSettings, corpus: Corpus, teacher: RunFolder) -> Documents:
     """The training documents and a sample of the unlabelled ones, each with a probability for every class."""
-    labelled = corpus.documents(Split.TRAIN)
+    labelled = labelled_documents(settings, corpus)
     unlabelled = corpus.documents(Split.UNLABELED).sample(settings.teacher_examples, settings.seed)
     print(f"Labelling {len(unlabelled):,} documents with {teacher.path}.", flush=True)
     scorer = Scorer.of_run(teacher)

@@ -42,6 +42,8 @@ def _train(kind: type[TrainingSettings], given: Mapping[str, Any]) -> None:
         raise UserError(f"The training data in {corpus.folder} has one class only: {corpus.classes[0]}.")
     if stage == CLASSIFY and corpus.source.get("label_gain"):
         given = {"label_gain": True, **given}
+    if settings.schedule != "exponential" and not settings.schedule_steps:
+        given = {**given, "schedule_steps": settings.max_steps}
     start = Start.find(settings, corpus)
     given = {**given, **start.sizes(kind, given)}
     settings = resolve(kind, given, _sizes(corpus), f"the data in {corpus.folder}")
@@ -59,7 +61,7 @@ def _train(kind: type[TrainingSettings], given: Mapping[str, Any]) -> None:
             print(f"{run.path} has already reached step {step:,}.")
             return
         if chief and not step:
-            run.create(description, corpus.vocabulary, corpus.source)
+            run.create(description, corpus.vocabulary, corpus.source, start.partner)
         if not step:
             start = prepare(start, settings, corpus, run, chief)
         start_tensorflow()

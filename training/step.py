@@ -82,14 +82,14 @@ class TrainingStep:
             tape.watch(moments)
             loss, losses = term.loss(inputs, moments, step)
         gradients, moments_gradient = tape.gradient(
-            loss, (dict(self.optimizer.weights), moments), unconnected_gradients="zero"
+            loss, (dict(self.optimizer.trained), moments), unconnected_gradients="zero"
         )
         return Part(gradients, moments_gradient, losses)
 
     def _combine(self, parts: Sequence[Part]) -> tuple[dict[str, tf.Tensor], Losses]:
         """Dense gradients and losses, summed over the parts."""
-        gradients = {name: tf.zeros(weight.shape) for name, weight in self.optimizer.weights.items()}
-        if self._embedding.normalize:
+        gradients = {name: tf.zeros(weight.shape) for name, weight in self.optimizer.trained.items()}
+        if self._task.model.encoder.uses_moments():
             with tf.GradientTape() as tape:
                 moments = self._embedding.moments()
             upstream = tf.add_n([part.moments_gradient for part in parts])

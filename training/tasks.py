@@ -10,6 +10,7 @@ from advtext.data.batching import Batch, Batcher
 from advtext.data.candidates import Candidates, CandidateSampler
 from advtext.data.corpus import Corpus, Documents
 from advtext.data.documents import Split
+from advtext.data.selection import labelled_documents, pretraining_documents
 from advtext.models.classifier import Classifier
 from advtext.models.language_model import LanguageModel, target_counts
 from advtext.models.objectives import METHODS, EmbeddedBatch, Losses, Objective, total_loss
@@ -37,21 +38,22 @@ class Task:
 def make_task(
     settings: TrainingSettings, corpus: Corpus, shards: int, labelled: Documents | None = None
 ) -> Task:
-    """A classifier learns from `labelled`, or else from the corpus's training documents."""
+    """A classifier learns from `labelled`, or else from the corpus's labels."""
     if isinstance(settings, PretrainSettings):
         return _language_modelling(settings, corpus, shards)
     assert isinstance(settings, ClassifierSettings)
-    return _classification(settings, corpus, shards, labelled or corpus.documents(Split.TRAIN))
+    return _classification(settings, corpus, shards, labelled or labelled_documents(settings, corpus))
 
 
 def _batcher(
     settings: TrainingSettings, documents: Documents, stream: int, shards: int, rows: int
 ) -> Batcher:
+    window = settings.elmo_tokens if settings.elmo_cell_size else settings.num_timesteps
     return Batcher(
-        documents,
+        documents.last(window) if settings.elmo_cell_size else documents,
         rows,
-        settings.num_timesteps,
-        directions=1 + settings.bidir_lstm,
+        window,
+        settings.directions,
         seed=(settings.seed, stream),
         shards=shards,
         language_model=isinstance(settings, PretrainSettings),
@@ -59,8 +61,10 @@ def _batcher(
 
 
 def _language_modelling(settings: PretrainSettings, corpus: Corpus, shards: int) -> Task:
-    documents, counts = corpus.documents(Split.TRAIN, Split.UNLABELED), corpus.vocabulary.counts
-    model, averaged = (LanguageModel(settings, counts, len(documents)) for _ in range(2))
+    documents, counts = pretraining_documents(settings, corpus), corpus.vocabulary.counts
+    model, averaged = (
+        LanguageModel(settings, counts, corpus.vocabulary.words, len(documents)) for _ in range(2)
+    )
     text = documents.twice() if settings.use_seq2seq_autoencoder else documents
     batcher = _batcher(settings, text, 0, shards, settings.batch_size)
     sampled = 0 < settings.num_candidate_samples < len(counts)
@@ -82,7 +86,9 @@ def _language_modelling(settings: PretrainSettings, corpus: Corpus, shards: int)
 
 
 def _classification(settings: ClassifierSettings, corpus: Corpus, shards: int, labelled: Documents) -> Task:
-    model, averaged = (Classifier(settings, corpus.vocabulary.counts) for _ in range(2))
+    model, averaged = (
+        Classifier(settings, corpus.vocabulary.counts, corpus.vocabulary.words) for _ in range(2)
+    )
 
     def term(objective: Objective, documents: Documents, stream: int, rows: int) -> Term:
         seed = derive_seed(settings.seed, f"stream/{stream}")

@@ -1,53 +1,35 @@
-"""Turns a checkpoint of Google's release into a run's folder."""
+"""Reads a checkpoint of Google's release."""
 
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from advtext.data.vocabulary import WORDS_FILE, Vocabulary
 from advtext.errors import UserError
-from advtext.files import exclusive
+from advtext.importers.imported import Imported
 from advtext.settings import ConversionSettings, Sizes, Tokenization
-from advtext.training.run_folder import CLASSIFY, PRETRAIN, Description, Progress, RunFolder
+from advtext.training.run_folder import Arrays
 from advtext.training.runtime import start_tensorflow
-
-Arrays = dict[str, NDArray[np.float32]]
 
 _AVERAGE = "/ExponentialMovingAverage"
 _LSTM = re.compile(r"(?:.*/)?LSTM(_Reverse)?/.*cell_(\d+)/\w+/(kernel|weights|bias|biases)")
 _DENSE_KERNEL = re.compile(r"(?:.*/)?dense(?:_(\d+))?/kernel")
 
 
-def convert(given: Mapping[str, Any]) -> None:
-    """Writes a language model or a classifier of Google's release as a run's folder."""
-    settings = ConversionSettings(**given)
-    source, run = Path(settings.input_dir), RunFolder(Path(settings.output_dir))
+def read(settings: ConversionSettings) -> Imported:
+    source = Path(settings.input_dir)
     if not (indexes := list(source.glob("*.index"))):
         raise UserError(f"--input_dir: {source} holds no TensorFlow checkpoint (model.ckpt-STEP.index).")
     if not (words_path := Path(settings.vocab_file or source / WORDS_FILE)).exists():
         raise UserError(f"There is no {words_path}. Name the release's vocab.txt with --vocab_file.")
     vocabulary = Vocabulary.load(words_path)
-    run.check_is_free("output_dir")
     # The file called checkpoint holds a path from the machine that trained, so it is not used.
     latest = max(indexes, key=lambda path: int("0" + "".join(re.findall(r"\d+$", path.stem))))
     step, weights, averages = _read(latest.with_suffix(""), len(vocabulary))
     sizes = _sizes(weights, settings.normalize_embeddings)
-    is_classifier = "head/0/kernel" in weights
-    classes = _classes(settings.classes, sizes.num_classes) if is_classifier else []
-    stage = CLASSIFY if is_classifier else PRETRAIN
-    groups = {"weights": weights, "averages": averages}
-    with exclusive(run.path):
-        description = Description(stage, sizes.decisive(), classes, vocabulary.digest, "", None)
-        run.create(description, vocabulary, _tokenization(vocabulary).decisive())
-        run.save(
-            {f"{group}/{name}": each[name] for group, each in groups.items() for name in each}, Progress(step)
-        )
-    kind = f"a classifier of {', '.join(classes)}" if is_classifier else "a language model"
-    print(f"Wrote step {step:,} of {kind} to {run.path}.")
+    classes = _classes(settings.classes, sizes.num_classes) if "head/0/kernel" in weights else []
+    return Imported(weights, averages, step, sizes, classes, vocabulary, _tokenization(vocabulary))
 
 
 def _read(prefix: Path, words: int) -> tuple[int, Arrays, Arrays]:
