@@ -19,14 +19,15 @@ _REPEATED_CHARACTER = re.compile(r"(\S)\1{3,}")
 _REPEATED_WORD = re.compile(r"\b(\w++\W++)\1{3,}")
 _APOSTROPHE = "['\N{RIGHT SINGLE QUOTATION MARK}]"
 _CLITIC, _NOT = rf"{_APOSTROPHE}(?i:s|m|d|re|ve|ll)\b", rf"n{_APOSTROPHE}t\b"
+_ABBREVIATIONS = "Mrs?|Ms|Dr|St|Jr|Sen|Gov|vs|Inc|Corp|Co|Ltd|Bros|Jan|Feb|Aug|Sept|Oct|Nov|Dec"
 _TOKEN = re.compile(
     "|".join(
         [
             r"\n(?:[ \r]*+\n)*",
-            r"(?:[A-Za-z]\.){2,}|(?:Mrs?|Ms|Dr|St|Jr|vs|[A-Z])\.(?![.\w])",
+            rf"(?:[A-Za-z]\.){{2,}}|(?:{_ABBREVIATIONS}|[A-Z])\.(?![.\w])",
             rf"\w+?(?={_NOT})|{_NOT}|{_CLITIC}|can(?=not\b)|gon(?=na\b)",
             r"\d++(?:[.,:]\d+)+\w*",
-            rf"\w+(?:(?!{_CLITIC}){_APOSTROPHE}\w+|\.[a-z]\w*)*",
+            rf"\w+(?:(?!{_CLITIC}){_APOSTROPHE}\w+|\.[a-z]\w*|&\w+)*",
             r"\.{2,}|-{2,}|\S",
         ]
     )

@@ -258,7 +258,7 @@ def _cpu(dataset: str) -> TransferRecipe:
         "ag_news": (3e13, 4e13, (0.5, 1.5)),
         "dbpedia": (3e13, 4e13, (0.5, 1.5)),
     }.get(dataset, (3e14, 2e14, (1.5, 3.0)))
-    models = _reduced(128, 3e14, tuning, classifier)
+    models = _reduced(128, 2e14, tuning, classifier)
     return TransferRecipe(
         # The subsets of DBpedia and AG News often lack titles on one side.
         text={
