@@ -13,6 +13,7 @@ from advtext.recipes.plan import Flags
 from advtext.recipes.rows import EPSILON, KEEP, Recipe, Row, Stage
 
 _SAME_RATE = {"layer_rate_divisor": 1.0}
+_HIGHEST_SHARED_RATE = 0.01  # A reduced model's head has a higher one, which does not suit its LSTMs.
 _STEADY = {"schedule": "exponential", "learning_rate_decay_factor": 1.0}
 _THAWED = {"unfreezing": "none"}
 _PLAIN = _SAME_RATE | _STEADY | _THAWED
@@ -166,6 +167,8 @@ class TransferRecipe(Recipe):
             not row.pretrained and OPERATIONS in flags
         ):  # It also gets what the others spend on a language model.
             flags[OPERATIONS] += model.tuning[OPERATIONS]
+        if flags.get("layer_rate_divisor") == 1:
+            flags["learning_rate"] = min(flags["learning_rate"], _HIGHEST_SHARED_RATE)
         return _for_few_labels(flags)
 
 
@@ -235,7 +238,7 @@ def _reduced(
             sizes | {"rnn_num_layers": 3},
             first | {"learning_rate": 0.01, KEEP: 1.0},
             second | _dropouts(0.25, "keep_prob_lm_out") | {"learning_rate": 0.01},
-            third | _dropouts(0.5, "keep_prob_lstm_out") | {"learning_rate": 0.02},
+            third | _dropouts(0.4, "keep_prob_lstm_out") | {"learning_rate": 0.05},
         ),
         "elmo": _elmo(
             sizes | {"character_filters": width},
@@ -254,7 +257,7 @@ def _reduced(
 
 def _cpu(dataset: str) -> TransferRecipe:
     tuning, classifier, epsilons = {
-        "trec": (4e12, 5e12, (0.5, 1.5)),
+        "trec": (3e12, 1.2e13, (0.5, 1.5)),
         "ag_news": (3e13, 4e13, (0.5, 1.5)),
         "dbpedia": (3e13, 4e13, (0.5, 1.5)),
     }.get(dataset, (3e14, 2e14, (1.5, 3.0)))
