@@ -163,9 +163,8 @@ class TransferRecipe(Recipe):
     def classifier_of(self, row: Row) -> Flags:
         model = self.model(row.model)
         flags = model.sizes | model.classifier | row.flags
-        if (
-            not row.pretrained and OPERATIONS in flags
-        ):  # It also gets what the others spend on a language model.
+        # From scratch, it also gets what the others spend on a language model.
+        if not row.pretrained and OPERATIONS in flags:
             flags[OPERATIONS] += model.tuning[OPERATIONS]
         if flags.get("layer_rate_divisor") == 1:
             flags["learning_rate"] = min(flags["learning_rate"], _HIGHEST_SHARED_RATE)
@@ -180,7 +179,7 @@ def _for_few_labels(flags: Flags) -> Flags:
 
 
 def _paper(dataset: str) -> TransferRecipe:
-    """The paper tunes epochs for each data set, and names only these: 15 of the language model on TREC-6."""
+    """The paper tunes its epochs for each data set. Those for the four large ones are our choice."""
     small = dataset in ("imdb", "trec")
     windows = {"batch_size": 64, "num_timesteps": 70, "max_grad_norm": 0.3}
     miyato = paper.SCALES["paper"]("dbpedia" if dataset == "dbpedia" else "imdb")
@@ -221,38 +220,44 @@ def _paper(dataset: str) -> TransferRecipe:
 
 
 def _reduced(
-    width: int, general: float, tuning: float, classifier: float, **common: object
-) -> dict[str, Model]:
-    """Every model gets the same number of operations on general text, and on the task's."""
+    width: int,
+    operations: tuple[float, float, float],
+    text: Flags,
+    epsilons: tuple[float, ...],
+    **common: int,
+) -> TransferRecipe:
+    """Every model gets the same `operations` on general text, on the task's text and on its labels."""
+    general, tuning, classifier = (common | {OPERATIONS: each} for each in operations)
     language = {
         "batch_size": 64,
         "num_timesteps": 200,
         "num_candidate_samples": 4 * width,
         "validation_examples": 64,
-    } | common
-    first, second = language | {OPERATIONS: general}, language | {OPERATIONS: tuning}
-    third = {"keep_best": True, OPERATIONS: classifier} | common
+    }
+    general, tuning, classifier = language | general, language | tuning, classifier | {"keep_best": True}
     sizes = {"embedding_dims": width, "rnn_cell_size": 2 * width}
-    return {
-        "awd": _awd(
+    return TransferRecipe(
+        text=text | {"tokenizer": "ulmfit"},
+        epsilons=epsilons,
+        awd=_awd(
             sizes | {"rnn_num_layers": 3},
-            first | {"learning_rate": 0.01, KEEP: 1.0},
-            second | _dropouts(0.25, "keep_prob_lm_out") | {"learning_rate": 0.01},
-            third | _dropouts(0.4, "keep_prob_lstm_out") | {"learning_rate": 0.05},
+            general | {"learning_rate": 0.01, KEEP: 1.0},
+            tuning | _dropouts(0.25, "keep_prob_lm_out") | {"learning_rate": 0.01},
+            classifier | _dropouts(0.4, "keep_prob_lstm_out") | {"learning_rate": 0.05},
         ),
-        "elmo": _elmo(
+        elmo=_elmo(
             sizes | {"character_filters": width},
-            first | {"learning_rate": 0.005},
-            second | {"learning_rate": 0.002},
-            third | {"elmo_cell_size": width, "learning_rate": 0.005},
+            general | {"learning_rate": 0.005},
+            tuning | {"learning_rate": 0.002},
+            classifier | {"elmo_cell_size": width, "learning_rate": 0.005},
         ),
-        "miyato": Model(
+        miyato=Model(
             sizes,
             {},
-            second | {"learning_rate": 0.004, KEEP: 0.9},
-            third | {"learning_rate": 0.003, KEEP: 0.7},
+            tuning | {"learning_rate": 0.004, KEEP: 0.9},
+            classifier | {"learning_rate": 0.003, KEEP: 0.7},
         ),
-    }
+    )
 
 
 def _cpu(dataset: str) -> TransferRecipe:
@@ -261,33 +266,16 @@ def _cpu(dataset: str) -> TransferRecipe:
         "ag_news": (3e13, 4e13, (0.5, 1.5)),
         "dbpedia": (3e13, 4e13, (0.5, 1.5)),
     }.get(dataset, (3e14, 2e14, (1.5, 3.0)))
-    models = _reduced(128, 2e14, tuning, classifier)
-    return TransferRecipe(
-        # The subsets of DBpedia and AG News often lack titles on one side.
-        text={
-            "tokenizer": "ulmfit",
-            "max_vocab_size": 30_000,
-            "dbpedia_titles": False,
-            "ag_news_titles": False,
-        },
-        epsilons=epsilons,
-        awd=models["awd"],
-        elmo=models["elmo"],
-        miyato=models["miyato"],
-    )
+    # The subsets of DBpedia and AG News often lack titles on one side.
+    text = {"max_vocab_size": 30_000, "dbpedia_titles": False, "ag_news_titles": False}
+    return _reduced(128, (2e14, tuning, classifier), text, epsilons)
 
 
 def _smoke(dataset: str) -> TransferRecipe:
     """Too small to learn much. It shows that every row runs."""
-    models = _reduced(8, 1e8, 1e8, 2e8, batch_size=16, num_timesteps=32, validation_examples=64)
-    return TransferRecipe(
-        text={"tokenizer": "ulmfit", "max_vocab_size": 2000},
-        epsilons=(0.5,),
-        test_examples=512,
-        awd=models["awd"],
-        elmo=models["elmo"],
-        miyato=models["miyato"],
-    )
+    brief = {"batch_size": 16, "num_timesteps": 32, "validation_examples": 64}
+    recipe = _reduced(8, (1e8, 1e8, 2e8), {"max_vocab_size": 2000}, (0.5,), **brief)
+    return dataclasses.replace(recipe, test_examples=512)
 
 
 SCALES = {"paper": _paper, "cpu": _cpu, "smoke": _smoke}

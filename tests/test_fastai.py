@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
+from differentiation import differentiate
 from support import FORWARD, assert_close, checkpoint, documents_of, read_json, refusal, run
 
 from advtext.data.batching import Batcher
@@ -57,19 +58,9 @@ def test_a_classifiers_step_has_fastais_loss_gradients_and_statistics(converted)
         if "statistics" not in name:
             weight.assign((converted.weights() | EXPECTED)[name])
     documents = documents_of(OURS[EXPECTED["tokens"]], EOS, EXPECTED["labels"])
-
-    @tf.function(jit_compile=True, autograph=False)
-    def step(batch):
-        with tf.GradientTape() as tape:
-            moments = model.encoder.embedding.moments()
-            losses = objectives.plain(
-                objectives.EmbeddedBatch(model, settings, batch, moments, Randomness(0, 0))
-            )
-        return losses["cross_entropy"], tape.gradient(losses, model.named_weights())
-
-    loss, gradients = step(Batcher(documents, 64, 99, FORWARD, (0, 0)).draw(0)[0])
-    assert_close(loss, EXPECTED["loss"])
-    assert_close(tf.convert_to_tensor(gradients["embedding"])[:EOS], np.delete(EXPECTED["d_embedding"], 1, 0))
+    losses, gradients = differentiate(objectives.plain, model, documents)
+    assert_close(losses["cross_entropy"], EXPECTED["loss"])
+    assert_close(gradients["embedding"][:EOS], np.delete(EXPECTED["d_embedding"], 1, 0))
     assert_close(gradients["head/0/kernel"], EXPECTED["d_head"])
     assert_close(-gradients["head/1/statistics"][0], EXPECTED["batch_mean"])
 

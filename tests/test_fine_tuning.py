@@ -6,12 +6,12 @@ import itertools
 import numpy as np
 import pytest
 import tensorflow as tf
+from differentiation import differentiate
 from hypothesis import given
 from hypothesis import strategies as st
 from support import TINY, assert_close, checkpoint, documents_of, refusal, run, write_topics
 
 from advtext import api
-from advtext.data.batching import Batcher
 from advtext.data.corpus import Corpus
 from advtext.data.selection import labelled_documents
 from advtext.data.vocabulary import Vocabulary
@@ -36,6 +36,7 @@ BASE = ClassifierSettings(
     rnn_cell_size=6,
     rnn_num_layers=2,
     num_classes=3,
+    num_timesteps=12,
     keep_prob_emb=1.0,
 )
 AWD = dataclasses.replace(
@@ -65,20 +66,7 @@ DOCUMENTS = documents_of(ROWS, EOS, [0, 1, 2, 0, 1, 2])
 
 
 def on_batch(function, model, documents=DOCUMENTS):
-    """`function` of an embedded batch, and the gradients of its results' sum."""
-
-    @tf.function(jit_compile=True, autograph=False)
-    def compute(batch):
-        with tf.GradientTape() as tape:
-            moments = model.encoder.embedding.moments()
-            result = function(
-                objectives.EmbeddedBatch(model, model.settings, batch, moments, Randomness(0, 0))
-            )
-        gradients = tape.gradient(result, model.named_weights(), unconnected_gradients="zero")
-        return result, {name: tf.convert_to_tensor(gradient) for name, gradient in gradients.items()}
-
-    (batch,) = Batcher(documents, 64, 12, model.encoder.directions, (0, 0)).draw(0)
-    return tf.nest.map_structure(np.asarray, compute(batch))
+    return tf.nest.map_structure(np.asarray, differentiate(function, model, documents))
 
 
 def sigmoid(values):

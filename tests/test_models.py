@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 import tensorflow as tf
+from differentiation import differentiate
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import BOTH, assert_close, documents_of
@@ -96,19 +97,7 @@ def with_long_memory(model):
 
 
 def on_batch(function, model, documents=DOCUMENTS):
-    """`function` of an embedded batch of all `documents`, and the gradients of its results' sum."""
-
-    @tf.function(jit_compile=True, autograph=False)
-    def compute(batch):
-        with tf.GradientTape() as tape:
-            moments = model.encoder.embedding.moments()
-            result = function(
-                objectives.EmbeddedBatch(model, model.settings, batch, moments, Randomness(0, 0))
-            )
-        gradients = tape.gradient(result, model.named_weights(), unconnected_gradients="zero")
-        return result, {name: tf.convert_to_tensor(gradient) for name, gradient in gradients.items()}
-
-    return compute(Batcher(documents, 64, 8, BOTH, (0, 0)).draw(0)[0])
+    return differentiate(function, model, documents)
 
 
 @pytest.fixture(scope="module")
