@@ -12,7 +12,7 @@ from typing import Any
 from absl import flags
 
 from advtext.errors import UserError
-from advtext.settings import Settings
+from advtext.setting_fields import Settings
 
 _DEFINERS: dict[Any, Callable[..., Any]] = {
     bool: flags.DEFINE_boolean,

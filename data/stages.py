@@ -14,7 +14,8 @@ from advtext.data.tokenizer import tokenize, tokens_of
 from advtext.data.vocabulary import WORDS_FILE, Vocabulary
 from advtext.errors import UserError
 from advtext.files import exclusive, read_record, write_record
-from advtext.settings import CorpusSettings, Source, Tokenization, VocabularySettings, resolve
+from advtext.setting_fields import resolve
+from advtext.settings import CorpusSettings, Source, Tokenization, VocabularySettings
 
 _RECORD_FILE = "vocab.json"
 

@@ -16,7 +16,8 @@ from advtext.data.own_files import rows_to_test
 from advtext.data.tokenizer import tokens_of
 from advtext.errors import UserError
 from advtext.files import write_record
-from advtext.settings import EvaluationSettings, Sizes, resolve
+from advtext.setting_fields import resolve
+from advtext.settings import EvaluationSettings, Sizes
 from advtext.training.run_folder import CLASSIFY, RunFolder
 from advtext.training.runtime import start_tensorflow
 

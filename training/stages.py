@@ -9,12 +9,8 @@ from typing import Any
 from advtext.data.corpus import Corpus
 from advtext.errors import UserError
 from advtext.files import exclusive
-from advtext.settings import (
-    ClassifierSettings,
-    PretrainSettings,
-    TrainingSettings,
-    resolve,
-)
+from advtext.setting_fields import resolve
+from advtext.settings import ClassifierSettings, PretrainSettings, TrainingSettings
 from advtext.training.cluster import is_chief
 from advtext.training.run_folder import CLASSIFY, PRETRAIN, Description, RunFolder
 from advtext.training.runtime import start_tensorflow

@@ -11,13 +11,13 @@ from advtext.data.corpus import Corpus
 from advtext.data.documents import Split
 from advtext.errors import UserError
 from advtext.models import word_vectors
+from advtext.setting_fields import resolve
 from advtext.settings import (
     Architecture,
     ClassifierSettings,
     PretrainSettings,
     Tokenization,
     TrainingSettings,
-    resolve,
 )
 from advtext.training.run_folder import PRETRAIN, RunFolder
 
