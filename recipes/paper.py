@@ -78,7 +78,6 @@ class PaperRecipe(Recipe):
     classifier: Flags
     bidirectional_sizes: Flags
     bidirectional_classifier: Flags = dataclasses.field(default_factory=dict)
-    scratch_classifier: Flags = dataclasses.field(default_factory=dict)
 
     def model(self, name: str) -> Flags:
         changes = {
@@ -93,7 +92,7 @@ class PaperRecipe(Recipe):
     def classifier_of(self, row: Row) -> Flags:
         flags = self.model(row.model) | self.classifier
         flags |= self.bidirectional_classifier if row.model == "bidirectional" else {}
-        return flags | ({} if row.pretrained else self.scratch_classifier) | row.flags
+        return flags | row.flags
 
 
 _TEXT: dict[str, Flags] = {
@@ -137,26 +136,25 @@ def _schedule(rate: float, steps: int) -> Flags:
 
 def _cpu(dataset: str) -> PaperRecipe:
     """Small models overfit at different steps, so each keeps the checkpoint that validates best."""
-    pretraining_steps, steps, epsilons, flags = {
-        "imdb": (7000, 1600, (1.5, 3.0), {}),
-        "elec": (7000, 1600, (1.5, 3.0), {}),
-        "rcv1": (2500, 1200, (1.0, 3.0), {"cl_hidden_size": 128}),
-        "rt": (1000, 800, (0.5, 1.5), {"vat_batch_size": 128}),
-        "dbpedia": (2000, 1200, (0.5, 1.5), {"cl_hidden_size": 128}),
+    pretraining_steps, steps, rate, epsilons, flags = {
+        "imdb": (4000, 1600, 0.003, (3.0,), {}),
+        "elec": (4000, 1600, 0.003, (3.0,), {}),
+        "rcv1": (1500, 800, 0.01, (1.0, 3.0), {"cl_hidden_size": 128}),
+        "rt": (500, 800, 0.01, (1.5, 3.0), {"vat_batch_size": 128}),
+        "dbpedia": (1500, 800, 0.01, (1.0, 3.0), {"cl_hidden_size": 128}),
     }[dataset]
     return PaperRecipe(
         # Subsets of DBpedia often lack titles on one side. An abstract opens with its title anyway.
         text=_TEXT[dataset] | {"max_vocab_size": 30_000, "dbpedia_titles": False},
-        sizes={"embedding_dims": 128, "rnn_cell_size": 256},
-        pretraining=_schedule(0.004, pretraining_steps)
+        sizes={"embedding_dims": 128, "rnn_cell_size": 128},
+        pretraining=_schedule(0.008, pretraining_steps)
         | {"batch_size": 64, "num_candidate_samples": 256, KEEP: 0.9},
-        classifier=_schedule(0.003, steps)
+        classifier=_schedule(rate, steps)
         | flags
         | {"validate_steps": steps // 8, "keep_best": True, "perturb_warmup_steps": steps // 2},
         keep_probs=(0.6, 0.8),
         epsilons=epsilons,
-        bidirectional_sizes={"rnn_cell_size": 128},
-        scratch_classifier={"learning_rate": 0.01},
+        bidirectional_sizes={"rnn_cell_size": 64},
     )
 
 

@@ -39,6 +39,8 @@ def describe_data(result: Result) -> tuple[bool, str]:
         "documents. ".format(**counts)
     )
     text += "The paper has {:,} labelled, {:,} test and {:,} unlabelled ones.".format(*theirs)
+    if is_whole and theirs[2] and not counts["unlabeled"]:
+        text += " **So ours lacks the unlabelled text behind the published errors.**"
     if result.examples < counts["test"]:
         text += f" A sample of {result.examples:,} was tested."
     return is_whole, text + ("" if is_whole else " **So ours cannot be compared with the published errors.**")
