@@ -265,7 +265,7 @@ def _cpu(dataset: str) -> TransferRecipe:
         "trec": (3e12, 1.2e13, (0.5, 1.5)),
         "ag_news": (3e13, 4e13, (0.5, 1.5)),
         "dbpedia": (3e13, 4e13, (0.5, 1.5)),
-    }.get(dataset, (3e14, 2e14, (1.5, 3.0)))
+    }.get(dataset, (3e14, 2e14, (3.0,)))
     # The subsets of DBpedia and AG News often lack titles on one side.
     text = {"max_vocab_size": 30_000, "dbpedia_titles": False, "ag_news_titles": False}
     return _reduced(128, (2e14, tuning, classifier), text, epsilons)

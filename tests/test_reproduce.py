@@ -131,6 +131,14 @@ def test_ulmfits_table_starts_from_imported_weights(tmp_path):
     )
 
 
+def test_the_published_page_is_the_report_of_the_recorded_results(tmp_path):
+    root = Path(__file__).parents[1]
+    run("report", results_dir=root / "results/reproduce", output=tmp_path / "results.md")
+    page = (tmp_path / "results.md").read_text()
+    assert page == (root / "docs/results.md").read_text()
+    assert page.count("lacks the unlabelled text") == 1  # Rotten Tomatoes, without Amazon's reviews.
+
+
 def mistakes(*counts):
     """Runs of right and wrong documents, in turn."""
     return np.repeat(np.arange(len(counts)) % 2 == 1, counts)

@@ -28,9 +28,10 @@ def cores() -> int:
 
 def processor() -> str:
     cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    names = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
-    return next(names, platform.processor())
+    text = cpuinfo.read_text() if cpuinfo.exists() else ""
+    names = (line.partition(": ")[2] for line in text.splitlines() if line.startswith("model name"))
+    # Virtual machines give one name to several generations, and these instructions double the speed.
+    return next(names, platform.processor()) + " with AVX-512" * ("avx512f" in text)
 
 
 def machine() -> dict[str, Any]:
