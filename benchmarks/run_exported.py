@@ -4,15 +4,17 @@ It needs neither TensorFlow nor advtext, and uses a GPU if JAX finds one.
 """
 
 import argparse
+import importlib.metadata
 import json
 import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from workload import Job, in_new_process, measure
+from workload import AWD, Job, in_new_process, measure
 
 _TOLERANCE = 1e-3
+_PEERS = ("padded", "grouped", "tf32")
 
 
 class Exported:
@@ -59,31 +61,45 @@ def time_folder(folder: Path) -> dict[str, Any]:
     step = Exported(folder)
     if not (deviation := step.deviation()) < _TOLERANCE:
         raise ValueError(f"{folder} differs from TensorFlow by {deviation:.1e}.")
-    calls = len(step.calls)
-    timing = measure(lambda number: step(number % calls), calls, step.job.batch_size)
-    return {**timing, "deviation": deviation, "device": step.device.device_kind}
+    calls, on_gpu = len(step.calls), step.device.platform != "cpu"
+    timing = measure(lambda number: step(number % calls), calls, step.job.batch_size, calls, on_gpu)
+    return {
+        "advtext": timing["documents_per_second"],
+        "deviation": deviation,
+        "device": step.device.device_kind,
+    }
+
+
+def time_row(folder: Path) -> dict[str, Any]:
+    """Speeds are in documents a second."""
+    row = {"step": folder.name, **in_new_process("run_exported", "time_folder", folder)}
+    job, device = Job.load(folder / "job.json"), "cpu" if row["device"] == "cpu" else "cuda"
+    for peer in _PEERS[1:] if job.kind == AWD else _PEERS:
+        row[peer] = in_new_process("with_torch", "time_job", job, peer, device)["documents_per_second"]
+    return row
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folders = sorted(path.parent for path in parser.parse_args().folder.glob("*/calls.json"))
+    parser.add_argument("--output", type=Path, help="write the measurements to this JSON file")
+    options = parser.parse_args()
+    folders = sorted(path.parent for path in options.folder.glob("*/calls.json"))
     if not folders:
         parser.error("The folder holds nothing that `run.py --export` wrote.")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    print("| step | device | deviation | documents/s | PyTorch, padded | PyTorch, grouped |")
-    print("|---|---|--:|--:|--:|--:|")
-    for folder in folders:
-        ours, job = in_new_process("run_exported", "time_folder", folder), Job.load(folder / "job.json")
-        speed, device = ours["documents_per_second"], "cpu" if ours["device"] == "cpu" else "cuda"
-        peers = [
-            in_new_process("with_torch", "time_job", job, each, device) for each in ("padded", "grouped")
-        ]
-        ratios = " | ".join(f"{speed / peer['documents_per_second']:.2f}x" for peer in peers)
-        print(
-            f"| {folder.name} | {ours['device']} | {ours['deviation']:.0e} | {speed:,.1f} | {ratios} |",
-            flush=True,
+    print("| step | deviation | documents/s | PyTorch, padded | PyTorch, grouped | grouped, TF32 |")
+    print("|---|--:|--:|--:|--:|--:|")
+    results: dict[str, Any] = {name: importlib.metadata.version(name) for name in ("jax", "torch")}
+    results |= {"xla_flags": os.environ.get("XLA_FLAGS", ""), "rows": []}
+    for row in map(time_row, folders):
+        ratios = " | ".join(
+            f"{row['advtext'] / row[peer]:.2f}x" if peer in row else "not run" for peer in _PEERS
         )
+        print(f"| {row['step']} | {row['deviation']:.0e} | {row['advtext']:,.0f} | {ratios} |", flush=True)
+        results["rows"].append(row)
+        if options.output:
+            options.output.write_text(json.dumps(results, indent=1) + "\n")
 
 
 if __name__ == "__main__":

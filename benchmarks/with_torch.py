@@ -10,7 +10,6 @@ from with_torch_awd import AwdTrainer
 from workload import AWD, Job, Padded, measure, pad, product_rate
 
 torch.set_flush_denormal(True)  # Before any thread starts, so that all inherit it.
-torch.backends.cudnn.allow_tf32 = False
 
 
 def scale(x: Tensor, length: float) -> Tensor:
@@ -128,14 +127,27 @@ class Trainer:
 
 
 def time_job(job: Job, variant: str, device: str = "cpu") -> dict[str, float]:
+    """`variant` is padded, grouped, or tf32: grouped, with the rounding that is cuDNN's default."""
+    torch.backends.cudnn.allow_tf32, on_gpu = variant == "tf32", device != "cpu"
     trainer = AwdTrainer(job, device) if job.kind == AWD else Trainer(job, variant == "padded", device)
     if variant == "padded":
-        return measure(lambda step: trainer(job.batches[step]), job.steps, job.batch_size)
+        warm_up = len(job.batches) if on_gpu else 1
+        return measure(
+            lambda step: trainer(job.batches[step % len(job.batches)]),
+            job.steps,
+            job.batch_size,
+            warm_up,
+            on_gpu,
+        )
     # Whole rounds of the groups. Where steps are short, a first round prepares the kernels for each shape.
     groups, rounds = len(job.groups), job.steps // len(job.groups)
-    warm_up = groups if rounds or device != "cpu" else 1
+    warm_up = groups if rounds or on_gpu else 1
     return measure(
-        lambda step: trainer(job.groups[step % groups]), max(rounds, 1) * groups, job.batch_size, warm_up
+        lambda step: trainer(job.groups[step % groups]),
+        max(rounds, 1) * groups,
+        job.batch_size,
+        warm_up,
+        on_gpu,
     )
 
 

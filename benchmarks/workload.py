@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 KINDS = ("lm", "plain", "at", "vat", "inference")
 AWD = "awd"  # ULMFiT's classifier, with all its layers thawed. Its one peer is PyTorch on grouped batches.
 Array = NDArray[Any]
+_GPU_SECONDS = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,16 +124,19 @@ def pad(job: Job, batch: dict[str, Any], to_window: bool) -> Padded:
     return Padded(tokens[:, :-1], tokens[:, 1:], lengths, is_word, labels, prefix, firsts[: len(prefix)])
 
 
-def measure(step: Callable[[int], object], steps: int, rows: int, warm_up: int = 1) -> dict[str, float]:
-    """`step` must wait for its result."""
+def measure(
+    step: Callable[[int], object], steps: int, rows: int, warm_up: int = 1, on_gpu: bool = False
+) -> dict[str, float]:
+    """`step` must wait for its result. A GPU is done so soon that it repeats the steps."""
     for number in range(warm_up):
         step(number)
-    started = time.perf_counter()
-    for number in range(warm_up, warm_up + steps):
-        step(number)
-    seconds = time.perf_counter() - started
+    started, seconds, done = time.perf_counter(), 0.0, 0
+    while not done or (on_gpu and seconds < _GPU_SECONDS):
+        for number in range(warm_up, warm_up + steps):
+            step(number)
+        seconds, done = time.perf_counter() - started, done + steps
     peak = gigabytes(resource.getrusage(resource.RUSAGE_SELF))
-    return {"documents_per_second": steps * rows / seconds, "peak_gb": peak}
+    return {"documents_per_second": done * rows / seconds, "peak_gb": peak}
 
 
 def gigabytes(usage: resource.struct_rusage) -> float:
