@@ -4,7 +4,7 @@ import dataclasses
 import math
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from advtext.errors import UserError
 
@@ -79,10 +79,7 @@ class Settings:
         return {field.name: getattr(self, field.name) for field in fields if field.metadata["changes_result"]}
 
 
-S = TypeVar("S", bound=Settings)
-
-
-def resolve(kind: type[S], given: Mapping[str, Any], known: Mapping[str, Any], origin: str) -> S:
+def resolve[S: Settings](kind: type[S], given: Mapping[str, Any], known: Mapping[str, Any], origin: str) -> S:
     """Settings from the flags `given`, completed by what is `known` from an earlier stage."""
     inherited = {field.name: known[field.name] for field in dataclasses.fields(kind) if field.name in known}
     for name, value in inherited.items():

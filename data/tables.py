@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from advtext.data.delimited import dialect_of, find_separator, folded, split_rows
 from advtext.data.text_files import STANDARD_INPUT, lines_of, opened, read_document
@@ -15,7 +15,6 @@ from advtext.errors import UserError
 from advtext.settings import FileOptions
 
 Rows = Iterator[tuple[int | str, list[str]]]  # Each with its place in the file.
-Item = TypeVar("Item")
 
 _TEXT_AND_LABEL = ["text", "label"]
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 1000, 4_000_000
@@ -31,7 +30,7 @@ class Table(NamedTuple):
     has_columns: bool = True  # If not, the text comes first, and no flag applies.
 
 
-def sampled(items: Iterable[Item]) -> tuple[list[Item], Iterator[Item]]:
+def sampled[Item](items: Iterable[Item]) -> tuple[list[Item], Iterator[Item]]:
     """The first items, and all of them again."""
     rest, sample, size = iter(items), [], 0
     for item in rest:

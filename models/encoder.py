@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -18,7 +18,6 @@ from advtext.models.randomness import Randomness, derive_seed, per_token
 from advtext.settings import ModelSettings
 
 States = list[list[State]]  # By direction, then by layer.
-Folded = TypeVar("Folded")
 
 
 class Context(NamedTuple):
@@ -165,7 +164,7 @@ class Encoder(keras.layers.Layer):
 
         return self.read(lanes, moments, fold, self._nothing_pooled(lanes), masks, precision)
 
-    def read(
+    def read[Folded](
         self,
         lanes: Lanes,
         moments: tf.Tensor,
@@ -183,7 +182,7 @@ class Encoder(keras.layers.Layer):
             for place, lstm in self._lstms().items()
         }
 
-        def chunk(begin: tf.Tensor, state: States, ends: Ends, total: Folded) -> tuple[Any, ...]:
+        def chunk[Folded](begin: tf.Tensor, state: States, ends: Ends, total: Folded) -> tuple[Any, ...]:
             steps = begin + tf.range(CHUNK_STEPS)
             tokens, document = tf.gather(lanes.tokens, steps, axis=1), tf.gather(lanes.document, steps)
             embedded = self._look_up(tokens, document, moments, masks)

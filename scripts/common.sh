@@ -4,16 +4,21 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # use_venv [EXTRA]: installs this checkout into .venv, and puts that on the path.
 use_venv() {
-  local python=${PYTHON:-python3}
+  local python=${PYTHON:-python$(<"$root/.python-version")}
+  local supported='import sys; sys.exit(sys.version_info[:2] not in ((3, 13), (3, 14)))'
   if [[ ! -x $root/.venv/bin/pip ]]; then
-    if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
-      echo "Error: advtext needs Python 3.11 or later. Name one with PYTHON=python3.11." >&2
+    if ! "$python" -c "$supported"; then
+      echo "Error: advtext needs Python 3.14 or 3.13. Name one with PYTHON=/path/to/python." >&2
       exit 1
     fi
     "$python" -m venv "$root/.venv"
+  elif ! "$root/.venv/bin/python" -c "$supported"; then
+    echo "Error: $root/.venv has neither Python 3.14 nor 3.13. Delete that folder, and run this again." >&2
+    exit 1
   fi
   export PATH=$root/.venv/bin:$PATH
   echo "Installing into $root/.venv"
+  bash "$root/scripts/install_gensim.sh"
   # Strict mode links each file, which mypy can follow.
   pip install --quiet --disable-pip-version-check --constraint "$root/constraints.txt" \
     --editable "$root${1:+[$1]}" --config-settings editable_mode=strict

@@ -1,9 +1,15 @@
+import os
+
 import hypothesis
 import pytest
 from support import prepare
 
 from advtext.training.runtime import start_tensorflow
 
+# Tiny models spend their time compiling, so the machine code is left unoptimised.
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
+)
 start_tensorflow()
 hypothesis.settings.register_profile("quick", deadline=None, derandomize=True, database=None, max_examples=40)
 hypothesis.settings.load_profile("quick")

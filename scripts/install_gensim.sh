@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Installs gensim with the pip on the path. Where it has no wheel, as for Python 3.14, this needs a C++ compiler.
+set -euo pipefail
+export PIP_CONSTRAINT=$(cd "$(dirname "$0")/.." && pwd)/constraints.txt PIP_DISABLE_PIP_VERSION_CHECK=1
+pip install --quiet --only-binary=gensim gensim 2>/dev/null && exit
+
+echo "Compiling gensim, which has no wheel for this Python"
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+pip download --quiet --no-deps gensim
+tar -xzf gensim-*.tar.gz --strip-components=1
+# The archive's C is too old for this Python. Without it, the build generates it anew.
+find gensim -name '*.c' -delete -o -name '*.cpp' -delete
+# One extension comes without its source. It serves edit distances, which advtext does not use.
+sed -i.old '/similarities\/fastss/d' setup.py
+sed -i.old '/levenshtein/d' gensim/similarities/__init__.py
+pip install --quiet .
