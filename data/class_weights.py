@@ -16,7 +16,7 @@ def parse_class_weights(given: str, corpus: Corpus) -> list[float] | None:
         return None
     if given == "balanced":
         counts = np.bincount(corpus.documents(Split.TRAIN).labels, minlength=len(corpus.classes))
-        return [float(counts.mean() / max(count, 1)) for count in counts]
+        return [float(weight) for weight in counts.mean() / np.maximum(counts, 1)]
     weights = dict.fromkeys(map(class_key, corpus.classes), 1.0)
     for name, _, number in (pair.rpartition(":") for pair in given.split(",")):
         if class_key(name) not in weights:

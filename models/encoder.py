@@ -182,7 +182,7 @@ class Encoder(keras.layers.Layer):
             for place, lstm in self._lstms().items()
         }
 
-        def chunk[Folded](begin: tf.Tensor, state: States, ends: Ends, total: Folded) -> tuple[Any, ...]:
+        def chunk(begin: tf.Tensor, state: States, ends: Ends, total: Folded) -> tuple[Any, ...]:
             steps = begin + tf.range(CHUNK_STEPS)
             tokens, document = tf.gather(lanes.tokens, steps, axis=1), tf.gather(lanes.document, steps)
             embedded = self._look_up(tokens, document, moments, masks)

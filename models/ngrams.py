@@ -43,7 +43,7 @@ class NgramModel:
         labels = documents.labels if documents.labels.ndim == 1 else documents.labels.argmax(1)
         present = _hashed(documents, order)
         found_in = np.bincount(present.indices)
-        buckets = np.flatnonzero(found_in >= min(2, found_in.max()))
+        buckets = np.flatnonzero(found_in >= min(2, int(found_in.max())))
         commonest = np.argsort(-found_in[buckets], kind="stable")[: _MAX_WEIGHTS // classes]
         buckets = np.sort(buckets[commonest]).astype(np.int32)
         features = _features(present, _columns(buckets), len(buckets))

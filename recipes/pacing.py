@@ -23,7 +23,7 @@ def paced(flags: Flags, kind: type[TrainingSettings], corpus: Corpus) -> Flags:
     settings = kind(**flags)
     if isinstance(settings, PretrainSettings):  # A step sees one window of each document.
         lengths = pretraining_documents(settings, corpus).lengths
-        documents = lengths.sum() / np.minimum(lengths, settings.num_timesteps).mean()
+        documents = float(lengths.sum() / np.minimum(lengths, settings.num_timesteps).mean())
     else:
         documents = len(labelled_documents(settings, corpus))
     epoch = math.ceil(documents / settings.batch_size)
