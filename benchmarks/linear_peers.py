@@ -57,7 +57,7 @@ def naive_bayes(files: dict[str, Path], seed: int) -> dict[str, Any]:
         models = [one_against_the_rest(labels[0] == name, setting) for name in classes]
         return lambda split: classes[np.argmax([model(split) for model in models], 0)]
 
-    return _best([{"C": value} for value in (0.1, 1.0, 10.0)], train, labels)
+    return _best([{"alpha": value} for value in (10.0, 1.0, 0.1)], train, labels)
 
 
 def tf_idf(files: dict[str, Path], seed: int) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def tf_idf(files: dict[str, Path], seed: int) -> dict[str, Any]:
 
         return predict
 
-    return _best([{"C": value} for value in (1.0, 10.0, 100.0)], train, labels)
+    return _best([{"alpha": value} for value in (1.0, 0.1, 0.01)], train, labels)
 
 
 def fast_text(files: dict[str, Path], seed: int) -> dict[str, Any]:

@@ -22,7 +22,7 @@ MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 _MAX_WEIGHTS = 8_000_000
 _BLOCK_TOKENS = 200_000
-_INVERSE_PENALTY = 30.0
+_PENALTY = 1 / 30
 _MAX_PASSES = 100  # Bounds the time. Only contradictory labels need more.
 _CERTAIN = 10.0  # The logit of a class that has every document.
 
@@ -60,7 +60,7 @@ class NgramModel:
                 (features.data * ratios[features.indices], features.indices, features.indptr), features.shape
             )
             regression = LogisticRegression(
-                C=_INVERSE_PENALTY,
+                alpha=_PENALTY,
                 solver="liblinear",
                 dual=True,
                 tol=0.1,
@@ -68,6 +68,7 @@ class NgramModel:
                 random_state=0,
             )
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                warnings.filterwarnings("ignore", ".*'(liblinear|dual)' was deprecated", FutureWarning)
                 regression.fit(scaled, members)
             weights[:, label], bias[label] = regression.coef_[0] * ratios, regression.intercept_[0]
         return cls(order, buckets, weights, bias)

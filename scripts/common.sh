@@ -20,7 +20,7 @@ use_venv() {
   echo "Installing into $root/.venv"
   bash "$root/scripts/install_gensim.sh"
   # Strict mode links each file, which mypy can follow.
-  pip install --quiet --disable-pip-version-check --constraint "$root/constraints.txt" \
+  pip install --quiet --no-compile --disable-pip-version-check --constraint "$root/constraints.txt" \
     --editable "$root${1:+[$1]}" --config-settings editable_mode=strict
 }
 

@@ -15,4 +15,5 @@ find gensim -name '*.c' -delete -o -name '*.cpp' -delete
 # One extension comes without its source. It serves edit distances, which advtext does not use.
 sed -i.old '/similarities\/fastss/d' setup.py
 sed -i.old '/levenshtein/d' gensim/similarities/__init__.py
-pip install --quiet .
+printf '\n[build_ext]\nparallel = 4\n' >>setup.cfg
+pip install --quiet --no-compile .

@@ -8,7 +8,9 @@ from advtext.training.runtime import start_tensorflow
 
 # Tiny models spend their time compiling, so the machine code is left unoptimised.
 os.environ.setdefault(
-    "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
+    "XLA_FLAGS",
+    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
+    "--xla_cpu_opt_preset=FAST_COMPILE --xla_cpu_parallel_codegen_split_count=1",
 )
 start_tensorflow()
 hypothesis.settings.register_profile("quick", deadline=None, derandomize=True, database=None, max_examples=40)

@@ -162,7 +162,7 @@ def test_figures_by_class_match_scikit_learn(seed, count):
     ours, predicted = details(np.log(probabilities), labels, list("abcd")), probabilities.argmax(1)
     assert ours["macro_f1"] == pytest.approx(sklearn.metrics.f1_score(labels, predicted, average="macro"))
     theirs = sklearn.metrics.precision_recall_fscore_support(
-        labels, predicted, labels=range(4), zero_division=0
+        labels, predicted, labels=range(4), average=None, zero_division=0
     )
     for name, values in zip(("precision", "recall", "f1", "examples"), theirs, strict=True):
         assert [each[name] for each in ours["classes"].values()] == pytest.approx(values)

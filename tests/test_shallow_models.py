@@ -38,7 +38,8 @@ def test_the_ngram_model_is_naive_bayes_logistic_regression(ordered):
     scaled = (present / np.sqrt(present.sum(1, keepdims=True)))[:, present.sum(0) > 1]
     inside, outside = ((scaled[labels == label] > 0).sum(0) + 1 for label in (1, 0))
     scaled *= np.log(inside / inside.sum()) - np.log(outside / outside.sum())
-    expected = LogisticRegression(C=ngrams._INVERSE_PENALTY, solver="liblinear").fit(scaled, labels)
+    scaled = np.column_stack([scaled, np.ones(len(scaled))])  # The bias is penalised too.
+    expected = LogisticRegression(alpha=ngrams._PENALTY, fit_intercept=False).fit(scaled, labels)
     logits = model.logits(documents_of(rows, EOS))
     assert_close(logits[:, 1] - logits[:, 0], expected.decision_function(scaled), 0.03)
     assert (logits.argmax(1) == labels).all()

@@ -54,9 +54,15 @@ def assert_same_checkpoint(one, other):
         np.testing.assert_array_equal(one[name], other[name], name)
 
 
-@pytest.mark.parametrize("bidirectional", [False, True])
-@pytest.mark.parametrize("classes", ["two_classes", "three_classes"])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("method", "classes", "bidirectional"),
+    # Every pair of choices, in half of the combinations: each takes long to compile.
+    [
+        (method, classes, (row + column) % 2 == 1)
+        for row, method in enumerate(METHODS)
+        for column, classes in enumerate(["two_classes", "three_classes"])
+    ],
+)
 def test_every_method_learns_and_moves_every_weight(method, classes, bidirectional, request, tmp_path):
     data = request.getfixturevalue(classes)
     flags = {**QUICK, "data_dir": data, "train_dir": tmp_path, "bidir_lstm": bidirectional}
