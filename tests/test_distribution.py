@@ -63,7 +63,7 @@ def test_two_devices_equal_one(stage, two_classes, tmp_path, monkeypatch):
 
 def test_two_workers_equal_one_though_a_worker_is_killed_on_the_way(two_classes, tmp_path, monkeypatch):
     stage, workers = "train_classifier", []
-    flags = STAGES[stage] | {"data_dir": two_classes, "validate_steps": 5, "checkpoint_secs": 0}
+    flags = FLAGS | {"data_dir": two_classes, "validate_steps": 5, "checkpoint_secs": 0}
     try:
         workers += start_workers(command(stage, **flags | {"max_steps": 10**6}, train_dir=tmp_path))
         assert any("validation" in line for line in workers[0].stdout), workers[0].stderr.read()

@@ -32,6 +32,7 @@ SETTINGS = ClassifierSettings(
     num_timesteps=8,
     keep_prob_emb=1.0,
 )
+ONE_LSTM = dataclasses.replace(SETTINGS, rnn_num_layers=1, bidir_lstm=False)  # Quicker to compile.
 POOLED = dataclasses.replace(SETTINGS, pooling="last,max,min,mean,cube,attention")
 ROWS = [np.random.default_rng(n).integers(EOS, size=n).tolist() for n in (0, 1, 3, 7, 8, 9, 20, 70)]
 DOCUMENTS = documents_of(ROWS, EOS, [0, 1, 2, 0, 1, 2, 0, 1])
@@ -150,7 +151,7 @@ def test_each_direction_of_each_document_moves_by_epsilon_and_loses_the_same_dim
 
 def test_soft_labels_and_entropy_follow_their_definitions():
     model = with_long_memory(
-        Classifier(dataclasses.replace(POOLED, entropy_coeff=1.0, adv_training_method="vat"), COUNTS)
+        Classifier(dataclasses.replace(ONE_LSTM, entropy_coeff=1.0, adv_training_method="vat"), COUNTS)
     )
     targets = np.random.default_rng(0).dirichlet([1, 1, 1], len(ROWS)).astype(np.float32)
     losses, _ = on_batch(
@@ -184,7 +185,7 @@ def test_bfloat16_leaves_vats_probe_in_float32():
 
     short = DOCUMENTS.take(np.arange(4))
     (expected, _), (exact, rounded) = (
-        on_batch(probe, Classifier(dataclasses.replace(SETTINGS, precision=precision), COUNTS), short)[0]
+        on_batch(probe, Classifier(dataclasses.replace(ONE_LSTM, precision=precision), COUNTS), short)[0]
         for precision in ("float32", "bfloat16")
     )
     assert_close(exact, expected, 1e-3)
@@ -197,7 +198,9 @@ def all_losses(batch):
 
 
 def test_epsilon_zero_changes_nothing_with_dropout_on():
-    model = Classifier(dataclasses.replace(SETTINGS, perturb_norm_length=0.0, **DROPOUT), COUNTS)
+    model = Classifier(
+        dataclasses.replace(SETTINGS, rnn_num_layers=1, perturb_norm_length=0.0, **DROPOUT), COUNTS
+    )
     losses = {name: float(loss) for name, loss in on_batch(all_losses, model)[0].items()}
     assert [losses["virtual_adversarial"], losses["random_kl"]] == pytest.approx([0, 0], abs=1e-12)
     assert [losses["adversarial"], losses["random"]] == pytest.approx([losses["cross_entropy"]] * 2, 1e-6)
@@ -206,7 +209,7 @@ def test_epsilon_zero_changes_nothing_with_dropout_on():
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("scale", [0.0, 1e8], ids=["zero_gradients", "saturated_logits"])
 def test_losses_and_gradients_stay_finite(classes, scale):
-    model = Classifier(dataclasses.replace(SETTINGS, num_classes=classes, rnn_num_layers=1), COUNTS)
+    model = Classifier(dataclasses.replace(ONE_LSTM, num_classes=classes), COUNTS)
     model.head[-1].kernel.assign(model.head[-1].kernel * scale)
     results = on_batch(all_losses, model, dataclasses.replace(DOCUMENTS, labels=DOCUMENTS.labels % classes))
     assert all(np.isfinite(each).all() for each in tf.nest.flatten(results))
