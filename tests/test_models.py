@@ -151,7 +151,7 @@ def test_each_direction_of_each_document_moves_by_epsilon_and_loses_the_same_dim
 
 def test_soft_labels_and_entropy_follow_their_definitions():
     model = with_long_memory(
-        Classifier(dataclasses.replace(ONE_LSTM, entropy_coeff=1.0, adv_training_method="vat"), COUNTS)
+        Classifier(dataclasses.replace(POOLED, entropy_coeff=1.0, adv_training_method="vat"), COUNTS)
     )
     targets = np.random.default_rng(0).dirichlet([1, 1, 1], len(ROWS)).astype(np.float32)
     losses, _ = on_batch(
