@@ -11,6 +11,9 @@ from advtext.files import read_record
 from advtext.recipes.plan import Flags
 from advtext.training.run_folder import RunFolder
 
+# What `describe` names as the source when no file was given.
+IMPORTED, OWN_TEXT, DOWNLOADED = NOT_FILES = ("imported weights", "the task's own text", "WikiText-103")
+
 
 class General:
     def __init__(self, folder: Path, input_file: str, text: Flags, stand_in: Corpus | None) -> None:
@@ -42,10 +45,10 @@ class General:
 
     def describe(self, name: str) -> Flags:
         if self.is_imported(name):
-            return {"source": "imported weights", "tokens": 0, "seconds": 0.0}
-        source = "the task's own text" if self.corpus is self._stand_in else Path(self._source()).name
+            return {"source": IMPORTED, "tokens": 0, "seconds": 0.0}
+        source = OWN_TEXT if self.corpus is self._stand_in else Path(self._source()).name
         return {
-            "source": source or "WikiText-103",
+            "source": source or DOWNLOADED,
             "tokens": int(self.corpus.documents(Split.TRAIN, Split.UNLABELED).lengths.sum()),
             "seconds": self.run(name).progress().seconds,
         }

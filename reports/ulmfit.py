@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from advtext.recipes import published
+from advtext.recipes.general import NOT_FILES
 from advtext.recipes.result import Result
 from advtext.recipes.ulmfit import ABLATIONS, COMPARISON, CURVES, LABELS
 from advtext.reports.markdown import escaped, table
@@ -23,10 +24,13 @@ def sections(dataset: str, scale: str, rows: Rows, output: Path) -> Iterator[str
     is_whole, data = describe_data(next(iter(rows.values()))[0])
     yield f"## ULMFiT and ELMo: {data_name(dataset, is_whole)}, at `{scale}` scale"
     yield data
+    sources = {run.general["source"] for runs in rows.values() for run in runs if run.general}
+    files = " or ".join(map(escaped, sorted(sources.difference(NOT_FILES))))
+    given = f", with {files} as `--general_input_file`," if files else ""
     yield (
-        f"`scripts/reproduce.sh {dataset} --table=ulmfit --scale={scale}` trains {SCALES[scale]}. It ran on "
-        f"{describe_machines(rows)}. *Published* is from Howard & Ruder (ACL 2018), and *p* is against "
-        "ULMFiT, forward."
+        f"`scripts/reproduce.sh {dataset} --table=ulmfit --scale={scale}`{given} trains {SCALES[scale]}. "
+        f"It ran on {describe_machines(rows)}. *Published* is from Howard & Ruder (ACL 2018), and *p* is "
+        "against ULMFiT, forward."
         + (
             ""
             if scale == "paper"

@@ -125,6 +125,7 @@ def test_ulmfits_table_starts_from_imported_weights(tmp_path):
     assert (settings["embedding_dims"], settings["rnn_cell_size"], settings["num_labels"]) == (6, 10, 100)
     page = (tmp_path / "out/report.md").read_text()
     assert all(part in page for part in ("backward | 4.60 | not run", "2017) | 5.91", "figure3-smoke.png"))
+    assert "--general_input_file" not in page
     shutil.copytree(general / "forward", general / "backward")
     assert "other direction" in refusal(
         "reproduce", **flags, rows="ulmfit_ensemble", output_dir=tmp_path / "out"
