@@ -17,6 +17,8 @@ use_venv() {
     exit 1
   fi
   export PATH=$root/.venv/bin:$PATH
+  # Modules are compiled when first used. If that is not kept, each process takes ten seconds longer to start.
+  unset PYTHONDONTWRITEBYTECODE
   echo "Installing into $root/.venv"
   bash "$root/scripts/install_gensim.sh"
   # Strict mode links each file, which mypy can follow.

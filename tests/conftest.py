@@ -10,7 +10,8 @@ from advtext.training.runtime import start_tensorflow
 os.environ.setdefault(
     "XLA_FLAGS",
     "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
-    "--xla_cpu_opt_preset=FAST_COMPILE --xla_cpu_parallel_codegen_split_count=1",
+    "--xla_cpu_opt_preset=FAST_COMPILE --xla_cpu_parallel_codegen_split_count=1 "
+    "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters",
 )
 start_tensorflow()
 hypothesis.settings.register_profile("quick", deadline=None, derandomize=True, database=None, max_examples=40)
