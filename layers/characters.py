@@ -8,12 +8,13 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from advtext.layers.chunks import Weights, map_first_rows
+
 _PLACES, _CHARACTER_WIDTH = 20, 16
 _BEGIN, _END, _PADDING = 256, 257, 258
 # For each width of filter, its share of the filters, as in ELMo.
 _SHARES = {1: 1 / 64, 2: 1 / 64, 3: 1 / 32, 4: 1 / 16, 5: 1 / 8, 6: 1 / 4, 7: 1 / 2}
 _HIGHWAYS, _CARRY_BIAS = 2, -2.0
-_WORDS_AT_A_TIME = 4096
 
 
 def spell(word: str) -> list[int]:
@@ -64,20 +65,38 @@ class CharacterEmbedding(keras.layers.Layer):
         return tf.zeros([2, 1])
 
     def vectors(self) -> NDArray[np.float32]:
-        ids = np.arange(len(self._spellings))
-        return np.concatenate([self(tf.constant(part)) for part in np.split(ids, ids[1::_WORDS_AT_A_TIME])])
+        return np.asarray(self(tf.range(len(self._spellings))))
 
     def call(self, tokens: tf.Tensor, moments: tf.Tensor | None = None) -> tf.Tensor:
-        letters = tf.gather(self.table.value, tf.gather(self._spellings, tf.reshape(tokens, [-1])))
-        found = []
-        for size in _SHARES:  # As matrix products, which XLA runs faster than its convolutions.
-            places, layer = _PLACES - size + 1, self.dense[f"filters_{size}"]
-            frames = tf.concat([letters[:, shift : shift + places] for shift in range(size)], 2)
-            responses = layer(tf.reshape(frames, [-1, frames.shape[2]]))
-            found.append(tf.reduce_max(tf.reshape(responses, [-1, places, layer.units]), 1))
-        values = tf.nn.relu(tf.concat(found, 1))
-        for depth in range(_HIGHWAYS):
-            changed, gate = tf.split(self.dense[f"highway_{depth}"](values), 2, 1)
-            values += tf.sigmoid(gate + _CARRY_BIAS) * (tf.nn.relu(changed) - values)
-        vectors = standardized(self.dense["projection"](values))
-        return tf.reshape(vectors, [*tokens.shape, vectors.shape[1]])
+        """Most tokens repeat a word of their batch, so each word is encoded once."""
+        words, count, place = _distinct(tf.reshape(tokens, [-1]))
+        weights = tf.nest.map_structure(tf.convert_to_tensor, self.named_weights())
+        width = self.dense["projection"].units
+        vectors = map_first_rows(_encode, tf.gather(self._spellings, words), count, weights, width)
+        return tf.gather(vectors, tf.reshape(place, tokens.shape))
+
+
+def _distinct(ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """tf.unique with fixed shapes: the distinct ids followed by filler, their number, and each id's place."""
+    order = tf.argsort(ids)
+    ordered = tf.gather(ids, order)
+    rank = tf.cumsum(tf.pad(tf.cast(ordered[1:] != ordered[:-1], tf.int32), [[1, 0]]))
+    distinct = tf.tensor_scatter_nd_max(tf.zeros_like(ids), rank[:, None], ordered)
+    return distinct, rank[-1] + 1, tf.scatter_nd(order[:, None], rank, ids.shape)
+
+
+def _encode(spellings: tf.Tensor, weights: Weights) -> tf.Tensor:
+    def dense(name: str, values: tf.Tensor) -> tf.Tensor:
+        return values @ weights[f"characters/{name}/kernel"] + weights[f"characters/{name}/bias"]
+
+    letters, found = tf.gather(weights["characters/table"], spellings), []
+    for size in _SHARES:  # As matrix products, which XLA runs faster than its convolutions.
+        places = _PLACES - size + 1
+        frames = tf.concat([letters[:, shift : shift + places] for shift in range(size)], 2)
+        responses = dense(f"filters_{size}", tf.reshape(frames, [-1, frames.shape[2]]))
+        found.append(tf.reduce_max(tf.reshape(responses, [-1, places, responses.shape[1]]), 1))
+    values = tf.nn.relu(tf.concat(found, 1))
+    for depth in range(_HIGHWAYS):
+        changed, gate = tf.split(dense(f"highway_{depth}", values), 2, 1)
+        values += tf.sigmoid(gate + _CARRY_BIAS) * (tf.nn.relu(changed) - values)
+    return standardized(dense("projection", values))

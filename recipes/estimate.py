@@ -13,7 +13,7 @@ from advtext.training.runtime import start_tensorflow
 
 _SHARE_OF_PRODUCT_RATE = 0.55  # As measured on a CPU. See docs/performance.md.
 _COMPILING_SECONDS = 8.0
-_OPERATIONS_A_FILTER = 2800  # Over one word's spelling.
+_OPERATIONS_A_FILTER = 2800  # Over one word's spelling. Counted for every token, though repeats share it.
 # Passes through the LSTM for a labelled batch, and for VAT's. Going back to inputs and weights counts as 2.
 _PASSES = {"none": (3, 0), "rp": (6, 0), "vrp": (3, 4), "at": (6, 0), "vat": (3, 6), "atvat": (6, 6)}
 

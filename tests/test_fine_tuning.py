@@ -15,8 +15,8 @@ from advtext import api
 from advtext.data.corpus import Corpus
 from advtext.data.selection import labelled_documents
 from advtext.data.vocabulary import Vocabulary
+from advtext.layers import characters, chunks
 from advtext.layers.batch_norm import BatchNorm
-from advtext.layers.characters import spell
 from advtext.models import objectives
 from advtext.models.classifier import Classifier
 from advtext.models.randomness import Randomness
@@ -217,7 +217,7 @@ def plain_word(weights, word):
             values @ weights[f"frozen/characters/{name}/kernel"] + weights[f"frozen/characters/{name}/bias"]
         )
 
-    letters = weights["frozen/characters/table"][spell(word)]
+    letters = weights["frozen/characters/table"][characters.spell(word)]
     responses = [
         np.max([dense(f"filters_{size}", letters[at : at + size].ravel()) for at in range(21 - size)], 0)
         for size in range(1, 8)
@@ -261,6 +261,32 @@ def test_elmo_predicts_each_text_as_if_it_were_alone():
     rows = [*ROWS, list(range(20))] * 3
     expected = [plain_elmo(arrays_of(model), row[-11:]) for row in rows]
     assert_close(Scorer(model).log_probabilities(documents_of(rows, EOS)), expected)
+
+
+@pytest.mark.parametrize("in_xla", [False, True])
+def test_encoding_each_word_once_changes_neither_vectors_nor_gradients(in_xla, monkeypatch):
+    monkeypatch.setattr(chunks, "_CHUNK_ROWS", 4)
+    layer, draws = (
+        characters.CharacterEmbedding(WORDS[:5] + list("abcdefgh"), 3, 8, 0),
+        np.random.default_rng(0),
+    )
+    weights, upstream = layer.named_weights(), np.float32(draws.normal(size=(2, 5, 3)))
+
+    def token_by_token(tokens):
+        spellings = tf.gather(layer._spellings, tf.reshape(tokens, [-1]))
+        return tf.reshape(characters._encode(spellings, weights), upstream.shape)
+
+    def results(encode, tokens):
+        with tf.GradientTape() as tape:
+            vectors = encode(tokens)
+        gradients = tape.gradient(vectors, list(weights.values()), tf.constant(upstream))
+        return [vectors, *map(tf.convert_to_tensor, gradients)]
+
+    ours = tf.function(results, jit_compile=True, autograph=False) if in_xla else results
+    for distinct in (1, 4, 5, 10):
+        tokens = tf.constant(np.resize(draws.permutation(13)[:distinct], (2, 5)), tf.int32)
+        for actual, expected in zip(ours(layer, tokens), results(token_by_token, tokens), strict=True):
+            assert_close(actual, expected)
 
 
 def test_subsets_of_the_labels_are_nested_and_balanced(three_classes):
