@@ -25,6 +25,7 @@ _FEWEST_STEPS = 300
 # Epochs over the labels and over a teacher's labels: those that a width must allow, and the most that help.
 _EPOCHS, _MAX_EPOCHS = 5, 8
 _STUDENT_EPOCHS, _MAX_STUDENT_EPOCHS = 2.5, 4
+_HURRIED_SHARE = 0.5  # Up to the default width, width is worth more than the rest of those epochs.
 
 # With much unlabelled text and enough time, a language model comes first, and VAT joins AT.
 _MIN_UNLABELLED_TOKENS = 2_000_000
@@ -60,7 +61,8 @@ def choose_for(job: Job, settings: FitSettings, seconds_spent: float) -> Choice:
     affordable = (
         each
         for each in _WIDTHS
-        if _seconds_wanted(job, each) + job.scoring_seconds(job.scored, each)
+        if _seconds_wanted(job, each, _HURRIED_SHARE if each <= _DEFAULT_WIDTH else 1)
+        + job.scoring_seconds(job.scored, each)
         <= left - opening - vector_seconds
     )
     width = pretrained_width or max(affordable, default=_WIDTHS[0])
@@ -80,28 +82,24 @@ def choose_for(job: Job, settings: FitSettings, seconds_spent: float) -> Choice:
     return Choice(minutes, closing, [*rounds, student] if student else rounds)
 
 
-def _batch_size(job: Job) -> int:
-    return 64 if job.labelled >= 5000 else 32
-
-
-def _seconds_wanted(job: Job, width: int) -> float:
-    """To train a model of this width well from word vectors."""
+def _seconds_wanted(job: Job, width: int, share: float = 1) -> float:
+    """To train a model of this width from word vectors, for this share of the epochs that it needs."""
     documents = max(_EPOCHS * job.labelled, _STUDENT_EPOCHS * min(job.unlabelled, _MAX_TEACHER_EXAMPLES))
-    return max(documents / _batch_size(job), _FEWEST_STEPS) * job.step_seconds(width, _batch_size(job))
+    return max(share * documents / job.batch_size, _FEWEST_STEPS) * job.step_seconds(width, job.batch_size)
 
 
 def _width_to_pretrain(job: Job, seconds: float) -> int:
     """The widest model that has time for a language model and for VAT, or 0."""
     if job.unlabelled < max(job.labelled, _MIN_UNLABELLED_TOKENS / job.mean_length):
         return 0
-    vat_steps = max(_EPOCHS * job.labelled / _batch_size(job), _FEWEST_VAT_STEPS)
+    vat_steps = max(_EPOCHS * job.labelled / job.batch_size, _FEWEST_VAT_STEPS)
 
     def seconds_wanted(width: int) -> float:
         return max(
             _FEWEST_PRETRAINING_STEPS
             * job.step_seconds(width, 64 * PRETRAINING_SHARE)
             / _LANGUAGE_MODEL_SHARE,
-            vat_steps * job.step_seconds(width, _batch_size(job) + 64 * VAT_SHARE) / _VAT_ROUND_SHARE,
+            vat_steps * job.step_seconds(width, job.batch_size + 64 * VAT_SHARE) / _VAT_ROUND_SHARE,
         )
 
     # A wider model must also have more steps, or it ends up no better.
@@ -127,14 +125,14 @@ class _Planner:
         return flags | {PRETRAINS: True, "num_candidate_samples": 128, "keep_prob_emb": 1.0}
 
     def adversarial(self, opening: float, seconds: float) -> Flags:
-        rows = _batch_size(self.job)
+        rows = self.job.batch_size
         flags = self._round(0.007, rows, rows, _MAX_EPOCHS * self.job.labelled / rows, opening, seconds)
         if self.job.documents * self.job.mean_length < _TOKENS_FOR_GOOD_VECTORS:
             flags["embedding_rate_factor"] = 2.0  # The labels have more to teach than such vectors hold.
         return flags | self._classifier("at", 1)
 
     def virtual_adversarial(self, opening: float, seconds: float) -> Flags:
-        rows, most = _batch_size(self.job), max(_MAX_VAT_EPOCHS * self.job.documents / 64, _FEWEST_VAT_STEPS)
+        rows, most = self.job.batch_size, max(_MAX_VAT_EPOCHS * self.job.documents / 64, _FEWEST_VAT_STEPS)
         flags = self._round(0.005, rows, rows + 64 * VAT_SHARE, most, opening, seconds, overrun=1)
         flags["perturb_warmup_steps"] //= 2
         return flags | self._classifier("atvat", 1) | {"vat_batch_size": 64, "embedding_rate_factor": 0.3}

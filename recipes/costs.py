@@ -4,25 +4,23 @@ These are estimates, which shape the schedules. The clock keeps the budget: a ro
 """
 
 import dataclasses
-import time
 
 import numpy as np
-import threadpoolctl
 
 from advtext.data.corpus import Corpus
 from advtext.data.documents import Split
-from advtext.training.runtime import cores
+from advtext.recipes import speed
 
 _MAX_WINDOW = 800
 
-# Seconds, on cores that each multiply matrices at this many GFLOP/s.
-_REFERENCE_RATE = 123.0
+# Seconds, on a machine with these rates.
+_REFERENCE_PRODUCT_RATE, _REFERENCE_LSTM_RATE = 123.0, 350_000.0
 _OPENING_A_ROUND, _OPENING_A_SCORER = 9.0, 1.0
 _WORD2VEC_TOKEN = 0.8e-6
 _NGRAM_TOKEN, _NGRAM_TOKEN_AND_CLASS = 0.15e-6, 0.25e-6
 _UPDATE_WORD = 0.3e-6
-_TRAINING_TOKEN_AND_UNIT = 0.2e-6
-_SCORING_TOKEN_AND_UNIT = 0.028e-6
+_TRAINING_TOKEN_AND_UNIT = 0.105e-6
+_SCORING_TOKEN_AND_UNIT = 0.015e-6
 # A document, as a share of one in adversarial training.
 PRETRAINING_SHARE, VAT_SHARE = 0.6, 1.1
 
@@ -37,7 +35,7 @@ class Job:
     mean_length: float
     window: int
     slowness: float  # Of one core, against the reference.
-    cores: int
+    lstm_slowness: float
 
     @classmethod
     def of(cls, corpus: Corpus) -> "Job":
@@ -51,8 +49,8 @@ class Job:
             words=len(corpus.vocabulary),
             mean_length=float(text.lengths.mean()),
             window=int(np.clip(np.quantile(text.lengths, 0.97), 100, _MAX_WINDOW)),
-            slowness=_REFERENCE_RATE / _product_rate(),
-            cores=cores(),
+            slowness=_REFERENCE_PRODUCT_RATE / speed.product_rate(),
+            lstm_slowness=_REFERENCE_LSTM_RATE / speed.lstm_rate(_batch_size(labelled)),
         )
 
     @property
@@ -60,12 +58,16 @@ class Job:
         return self.labelled + self.unlabelled
 
     @property
+    def batch_size(self) -> int:
+        return _batch_size(self.labelled)
+
+    @property
     def opening_seconds(self) -> float:
         return self.slowness * _OPENING_A_ROUND
 
     def _per_document(self, width: int, cost: float) -> float:
         units = width * (0.8 + width / 640)  # The product with the state takes over in wide models.
-        return self.slowness * self.mean_length * units * cost / (1.9 if self.cores > 1 else 1)
+        return self.lstm_slowness * self.mean_length * units * cost
 
     def step_seconds(self, width: int, documents: float) -> float:
         """Of adversarial training."""
@@ -86,12 +88,5 @@ class Job:
         return self.slowness * self.documents * self.mean_length * _WORD2VEC_TOKEN
 
 
-def _product_rate() -> float:
-    """GFLOP/s on one core."""
-    matrix, times = np.ones((512, 512), np.float32), []
-    with threadpoolctl.threadpool_limits(1):
-        for _ in range(50):
-            started = time.perf_counter()
-            matrix @ matrix
-            times.append(time.perf_counter() - started)
-    return 2 * 512**3 / float(np.mean(times[5:])) / 1e9
+def _batch_size(labelled: int) -> int:
+    return 64 if labelled >= 5000 else 32

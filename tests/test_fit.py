@@ -17,8 +17,9 @@ from hypothesis import strategies as st
 from support import checkpoint, contents, read_json, refusal, rows_of, run, sentence, write_csv
 
 from advtext import api
+from advtext.data.corpus import Corpus
 from advtext.inference import model as inference
-from advtext.recipes import budget
+from advtext.recipes import budget, speed
 from advtext.recipes.plan import PRETRAINS, Plan
 from advtext.settings import ClassifierSettings, FitSettings, PretrainSettings
 from advtext.training.step import TrainingStep
@@ -182,6 +183,19 @@ def test_pretraining_keeps_to_its_own_time_and_never_ends_a_fit():
     assert [flags["max_minutes"] for flags in plan.rounds] == [2, 1]
 
 
+def test_the_cost_of_a_step_follows_the_lstms_speed_and_not_numpys(two_classes, monkeypatch):
+    def job(product_rate, lstm_rate):
+        monkeypatch.setattr(speed, "product_rate", lambda: product_rate)
+        monkeypatch.setattr(speed, "lstm_rate", lambda _: lstm_rate)
+        return budget.Job.of(Corpus(two_classes))
+
+    jobs = job(100, 3e5), job(100, 1e5), job(50, 3e5)
+    steps = [each.step_seconds(128, 64) - each.step_seconds(128, 0) for each in jobs]
+    vectors = [each.vector_epoch_seconds() for each in jobs]
+    assert np.divide(steps, steps[0]) == pytest.approx([1, 3, 1])
+    assert np.divide(vectors, vectors[0]) == pytest.approx([1, 1, 2])
+
+
 @given(
     st.builds(
         budget.Job,
@@ -193,7 +207,7 @@ def test_pretraining_keeps_to_its_own_time_and_never_ends_a_fit():
         mean_length=st.floats(1, 5000),
         window=st.just(100),
         slowness=st.floats(0.2, 10),
-        cores=st.integers(1, 64),
+        lstm_slowness=st.floats(0.02, 20),
     ),
     st.just(0) | st.floats(1, 1000),
 )

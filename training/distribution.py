@@ -45,7 +45,11 @@ def find_devices(batch_size: int, width: int) -> Devices:
         return Devices(strategy, 1)
     if gpus:
         return Devices(tf.distribute.MirroredStrategy() if len(gpus) > 1 else tf.distribute.get_strategy(), 1)
+    return Devices(tf.distribute.get_strategy(), cpu_shards(batch_size, width))
+
+
+def cpu_shards(batch_size: int, width: int) -> int:
     # One step of a narrow LSTM is too small to split between cores, so each core takes a shard of the batch.
     # But each shard reads the whole kernel at every step, so a wide LSTM needs more rows to repay that.
     fewest_rows = max(_MIN_ROWS_PER_SHARD, width // _WIDTH_PER_ROW)
-    return Devices(tf.distribute.get_strategy(), max(1, min(cores(), batch_size // fewest_rows)))
+    return max(1, min(cores(), batch_size // fewest_rows))
