@@ -183,6 +183,27 @@ def test_pretraining_keeps_to_its_own_time_and_never_ends_a_fit():
     assert [flags["max_minutes"] for flags in plan.rounds] == [2, 1]
 
 
+def test_the_rate_of_the_lstm_counts_the_tokens_that_it_was_given(monkeypatch):
+    from advtext.layers.lstm import LSTM
+
+    shapes, call = [], LSTM.call
+
+    def recorded(self, inputs, *rest):
+        shapes.append(inputs.shape)
+        return call(self, inputs, *rest)
+
+    def two_seconds(work, _):
+        shapes[:] = shapes[-1:] * len(work())
+        return 2.0
+
+    monkeypatch.setattr(LSTM, "call", recorded)
+    monkeypatch.setattr(speed, "_seconds", two_seconds)
+    for cores in (1, 3):
+        monkeypatch.setattr("advtext.training.distribution.cores", lambda cores=cores: cores)
+        assert speed.lstm_rate(64) == sum(steps * lanes for steps, lanes, _ in shapes) / 2
+        assert len(shapes) == cores
+
+
 def test_the_cost_of_a_step_follows_the_lstms_speed_and_not_numpys(two_classes, monkeypatch):
     def job(product_rate, lstm_rate):
         monkeypatch.setattr(speed, "product_rate", lambda: product_rate)
